@@ -1,0 +1,30 @@
+// Package table describes tables, and the rules that reshape them. It imports
+// nothing else of this module.
+package table
+
+import "strings"
+
+// Name is a table's database and name, as the server spells them.
+type Name struct {
+	DB    string `json:"db"`
+	Table string `json:"table"`
+}
+
+func (n Name) String() string { return n.DB + "." + n.Table }
+
+// Quoted returns the name for use in SQL.
+func (n Name) Quoted() string { return Quote(n.DB) + "." + Quote(n.Table) }
+
+// System reports whether the table belongs to the server and not to its users.
+func (n Name) System() bool {
+	switch strings.ToLower(n.DB) {
+	case "mysql", "sys", "information_schema", "performance_schema":
+		return true
+	}
+	return false
+}
+
+// Quote returns an identifier for use in SQL.
+func Quote(identifier string) string {
+	return "`" + strings.ReplaceAll(identifier, "`", "``") + "`"
+}

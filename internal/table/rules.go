@@ -1,0 +1,45 @@
+package table
+
+// Rules are the settings of one downstream that apply to one table. Column
+// names in them match without regard to case.
+type Rules struct {
+	// Rename maps a source column to the replica's name for it.
+	Rename map[string]string `json:"rename,omitempty"`
+	// Drop lists source columns that are never sent.
+	Drop []string `json:"drop,omitempty"`
+	// Set masks a shared column, or fills a replica-only one.
+	Set map[string]Constant `json:"set,omitempty"`
+	// Skip removes the table's rows from the stream.
+	Skip bool `json:"skip,omitempty"`
+	// Columns pins the table to these source columns, in this order.
+	Columns []string `json:"columns,omitempty"`
+	// ColumnCount pins the table to its first columns.
+	ColumnCount int `json:"column_count,omitempty"`
+	// StopOnExtra refuses a source column that the replica lacks and no rule drops.
+	StopOnExtra bool        `json:"stop_on_extra,omitempty"`
+	OnAlter     AlterPolicy `json:"on_alter,omitempty"`
+}
+
+// Constant is a value from the config file, in the text form that SQL would take.
+type Constant struct {
+	Null bool   `json:"null,omitempty"`
+	Text string `json:"text,omitempty"`
+}
+
+// AlterPolicy says what a downstream does with the source's ALTER TABLE.
+type AlterPolicy string
+
+// The values of on_alter.
+const (
+	Forward  AlterPolicy = "forward"
+	Withhold AlterPolicy = "withhold"
+	Pause    AlterPolicy = "pause"
+)
+
+// Pinned reports whether the config fixes the columns that are sent.
+func (r Rules) Pinned() bool { return len(r.Columns) > 0 || r.ColumnCount > 0 }
+
+// Reshapes reports whether any rule changes the table's rows.
+func (r Rules) Reshapes() bool {
+	return r.Pinned() || r.Skip || len(r.Rename)+len(r.Drop)+len(r.Set) > 0
+}
