@@ -1,0 +1,138 @@
+package durable
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// Journal is a file of checksummed JSON lines that grows at its end. It is safe for concurrent use.
+type Journal[T any] struct {
+	path string
+
+	mu     sync.Mutex
+	file   *os.File // nil until the next Append opens it
+	size   int64    // bytes of acknowledged records
+	closed bool
+}
+
+// OpenJournal opens or creates a journal and returns its records. It drops a
+// torn tail; damage further back is a *DamageError.
+func OpenJournal[T any](path string) (*Journal[T], []T, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, FileMode)
+	if err != nil {
+		return nil, nil, err
+	}
+	records, size, err := recoverRecords[T](file)
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return &Journal[T]{path: path, file: file, size: size}, records, nil
+}
+
+func recoverRecords[T any](file *os.File) ([]T, int64, error) {
+	lines, err := io.ReadAll(file)
+	if err != nil {
+		return nil, 0, err
+	}
+	records, sound, err := Decode[T](file.Name(), lines)
+	if err != nil {
+		return nil, 0, err
+	}
+	if sound < len(lines) {
+		if err := file.Truncate(int64(sound)); err != nil {
+			return nil, 0, err
+		}
+	}
+	// A killed writer may have left records unsynced, and the caller is about to act on them.
+	if err := file.Sync(); err != nil {
+		return nil, 0, err
+	}
+	return records, int64(sound), SyncDir(filepath.Dir(file.Name()))
+}
+
+// Append adds records and syncs them. After an error none of them is in the
+// journal; after a crash, the first few may be.
+func (j *Journal[T]) Append(records ...T) error {
+	lines, err := Encode(records...)
+	if err == nil && len(lines) > 0 {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		err = j.appendLines(lines)
+	}
+	if err != nil {
+		return fmt.Errorf("append to %s: %w", j.path, err)
+	}
+	return nil
+}
+
+func (j *Journal[T]) appendLines(lines []byte) error {
+	if err := j.reopen(); err != nil {
+		return err
+	}
+	_, err := j.file.WriteAt(lines, j.size)
+	if err == nil {
+		err = j.file.Sync()
+	}
+	if err != nil {
+		// If this truncation fails too, reopen tries it again.
+		return errors.Join(err, j.file.Truncate(j.size), j.release())
+	}
+	j.size += int64(len(lines))
+	return nil
+}
+
+func (j *Journal[T]) reopen() error {
+	if j.closed {
+		return os.ErrClosed
+	}
+	if j.file != nil {
+		return nil
+	}
+	file, err := os.OpenFile(j.path, os.O_RDWR, FileMode)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(file.Truncate(j.size), SyncDir(filepath.Dir(j.path))); err != nil {
+		return errors.Join(err, file.Close())
+	}
+	j.file = file
+	return nil
+}
+
+// Rewrite replaces all the records in one step.
+func (j *Journal[T]) Rewrite(records []T) error {
+	lines, err := Encode(records...)
+	if err != nil {
+		return fmt.Errorf("rewrite %s: %w", j.path, err)
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.closed {
+		return fmt.Errorf("rewrite %s: %w", j.path, os.ErrClosed)
+	}
+	if err := replace(j.path, lines); err != nil {
+		return err
+	}
+	j.size = int64(len(lines))
+	return errors.Join(j.release(), SyncDir(filepath.Dir(j.path)))
+}
+
+// Close releases the file. Closing twice is harmless.
+func (j *Journal[T]) Close() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.closed = true
+	return j.release()
+}
+
+func (j *Journal[T]) release() error {
+	file := j.file
+	if j.file = nil; file == nil {
+		return nil
+	}
+	return file.Close()
+}
