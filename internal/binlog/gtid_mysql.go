@@ -1,0 +1,130 @@
+package binlog
+
+import (
+	"fmt"
+	"math/bits"
+)
+
+// mysqlGTID is what the relay needs of MySQL's three kinds of GTID event.
+type mysqlGTID struct {
+	gtid GTID
+	// The transaction_length field is at bare[lengthFrom:lengthTo]. MySQL 5.7 has none.
+	lengthFrom, lengthTo int
+	// The tagged kind states its own size at bare[sizeFrom:sizeTo].
+	sizeFrom, sizeTo int
+}
+
+func decodeMySQLGTID(bare Event, g *mysqlGTID) error {
+	c := NewCursor(bare)
+	c.Bytes(HeaderSize)
+	if bare.Type() == TypeTaggedGTID {
+		g.readTagged(&c)
+	} else {
+		g.readClassic(&c)
+	}
+	if bare.Type() == TypeAnonymousGTID {
+		g.gtid = GTID{}
+	} else if g.gtid.Flavor = MySQL; g.gtid.Sequence == 0 || g.gtid.Sequence >= maxSequence {
+		c.Fail()
+	}
+	if err := c.Err(); err != nil {
+		return fmt.Errorf("GTID event: %w", err)
+	}
+	return nil
+}
+
+func (g *mysqlGTID) readClassic(c *Cursor) {
+	const logicalClockSize, timeSize = 17, 7
+	c.Byte() // flags
+	copy(g.gtid.UUID[:], c.Bytes(len(UUID{})))
+	g.gtid.Sequence = c.Uint64()
+	if c.Len() <= logicalClockSize {
+		return
+	}
+	c.Bytes(logicalClockSize)
+	if time := c.Bytes(timeSize); time != nil && time[timeSize-1]&0x80 != 0 {
+		c.Bytes(timeSize) // the time of the original commit
+	}
+	if c.Len() > 0 {
+		g.lengthFrom = c.Offset()
+		c.Packed()
+		g.lengthTo = c.Offset()
+	}
+}
+
+// readTagged reads a format number, a size, the last id that readers must know,
+// and then pairs of field id and value.
+func (g *mysqlGTID) readTagged(c *Cursor) {
+	const uuidField, numberField, tagField, lengthField = 1, 2, 3, 8
+	readVarint(c)
+	g.sizeFrom = c.Offset()
+	readVarint(c)
+	g.sizeTo = c.Offset()
+	readVarint(c)
+	for c.Len() > 0 && g.lengthTo == 0 {
+		switch readVarint(c) {
+		case uuidField:
+			for i := range g.gtid.UUID {
+				g.gtid.UUID[i] = byte(readVarint(c))
+			}
+		case numberField:
+			g.gtid.Sequence = readVarint(c) >> 1 // the lowest bit is the sign
+		case tagField:
+			g.gtid.Tag = readTag(c)
+		case lengthField:
+			g.lengthFrom = c.Offset()
+			readVarint(c)
+			g.lengthTo = c.Offset()
+		default:
+			readVarint(c)
+		}
+	}
+}
+
+// AppendResizedGTID appends a bare copy of a group's first event, of either flavour.
+// Its transaction_length, if it has one, covers itself and rest more bytes.
+func AppendResizedGTID(dst []byte, bare Event, f Format, rest uint64) ([]byte, error) {
+	var g mysqlGTID
+	if bare.Type() != TypeMariaGTID {
+		if err := decodeMySQLGTID(bare, &g); err != nil {
+			return dst, err
+		}
+	}
+	if g.lengthTo == 0 {
+		return append(dst, bare...), nil
+	}
+	// The length counts its own bytes, so grow the guess until it is right.
+	for size := HeaderSize; ; {
+		out, total := dst, rest+uint64(size+f.Trailer())
+		if bare.Type() == TypeTaggedGTID {
+			out = appendVarint(append(out, bare[:g.sizeFrom]...), uint64(size-HeaderSize))
+			out = appendVarint(append(out, bare[g.sizeTo:g.lengthFrom]...), total)
+		} else {
+			out = AppendPacked(append(out, bare[:g.lengthFrom]...), total)
+		}
+		out = append(out, bare[g.lengthTo:]...)
+		if len(out)-len(dst) == size {
+			return out, nil
+		}
+		size = len(out) - len(dst)
+	}
+}
+
+// readVarint reads an integer of MySQL's serialization library: the trailing
+// one bits of the first byte count the bytes that follow.
+func readVarint(c *Cursor) uint64 {
+	first := c.Byte()
+	more := bits.TrailingZeros8(^first)
+	if more == 8 {
+		return c.Uint64()
+	}
+	return (c.Uint(more)<<8 | uint64(first)) >> (more + 1)
+}
+
+func appendVarint(dst []byte, v uint64) []byte {
+	size := max(1, (bits.Len64(v)+6)/7)
+	if size > 8 {
+		return le.AppendUint64(append(dst, 0xff), v)
+	}
+	return AppendUint(dst, v<<size|(1<<(size-1)-1), size)
+}

@@ -1,0 +1,161 @@
+package binlog
+
+import "fmt"
+
+// Query is a statement, with the session settings that decide its meaning.
+// Its slices are parts of the event, unless the event was compressed.
+type Query struct {
+	// ErrorCode is the error that the statement ended with on the source.
+	ErrorCode uint16
+	DB        []byte
+	SQL       []byte
+
+	// Flags2 holds session options, among them MariaDB's explicit_defaults_for_timestamp (1<<24).
+	Flags2  uint32
+	SQLMode uint64
+	// The collation ids of the session. 0 means not logged.
+	ClientCollation, ConnectionCollation, ServerCollation, DatabaseCollation uint16
+	// UTF8MB4Collation is MySQL's default_collation_for_utf8mb4.
+	UTF8MB4Collation uint16
+	// ExplicitDefaults is MySQL's explicit_defaults_for_timestamp, logged only where it matters.
+	ExplicitDefaults, HasExplicitDefaults bool
+	// CharsetCollations is MariaDB's character_set_collations: pairs of two-byte ids, a charset and its default.
+	CharsetCollations []byte
+}
+
+// The status variables that are read, or whose size is not fixed.
+const (
+	statusFlags2            = 0
+	statusSQLMode           = 1
+	statusOldCatalog        = 2
+	statusCharsets          = 4
+	statusTimeZone          = 5
+	statusCatalog           = 6
+	statusDatabaseCharset   = 8
+	statusInvoker           = 11
+	statusDatabases         = 12
+	statusExplicitDefaults  = 16
+	statusUTF8MB4Collation  = 18
+	statusMariaGTIDFlags    = 130
+	statusCharsetCollations = 131
+)
+
+var statusSizes = [256]uint8{0: 4, 1: 8, 3: 4, 4: 6, 7: 2, 8: 2, 9: 8, 10: 4, 13: 3, 16: 1, 17: 8, 18: 2, 19: 1, 20: 1, 128: 3, 129: 8}
+
+// splitQuery finds the parts of a bare event whose type IsQuery.
+func splitQuery(bare Event) (errorCode uint16, status, db, text []byte, err error) {
+	c := NewCursor(bare.Body())
+	c.Bytes(8) // thread id and run time
+	dbSize := c.Byte()
+	errorCode = c.Uint16()
+	statusSize := c.Uint16()
+	if bare.Type() == TypeExecuteLoadQuery {
+		c.Bytes(13) // which file to load, and where the text names it
+	}
+	status, db = c.Bytes(int(statusSize)), c.Bytes(int(dbSize))
+	c.Byte()
+	text = c.Rest()
+	if err := c.Err(); err != nil {
+		return 0, nil, nil, nil, fmt.Errorf("query event: %w", err)
+	}
+	return errorCode, status, db, text, nil
+}
+
+// DecodeQuery reads a bare event whose type IsQuery.
+func DecodeQuery(bare Event) (Query, error) {
+	code, status, db, text, err := splitQuery(bare)
+	if err == nil && bare.Type() == TypeQueryCompressed {
+		text, err = AppendInflated(nil, text)
+	}
+	if err != nil {
+		return Query{}, err
+	}
+	q := Query{ErrorCode: code, DB: db, SQL: text}
+	err = walkStatus(status, func(code byte, value []byte) {
+		switch code {
+		case statusFlags2:
+			q.Flags2 = le.Uint32(value)
+		case statusSQLMode:
+			q.SQLMode = le.Uint64(value)
+		case statusCharsets:
+			q.ClientCollation, q.ConnectionCollation, q.ServerCollation = le.Uint16(value), le.Uint16(value[2:]), le.Uint16(value[4:])
+		case statusDatabaseCharset:
+			q.DatabaseCollation = le.Uint16(value)
+		case statusUTF8MB4Collation:
+			q.UTF8MB4Collation = le.Uint16(value)
+		case statusExplicitDefaults:
+			q.ExplicitDefaults, q.HasExplicitDefaults = value[0] != 0, true
+		case statusCharsetCollations:
+			q.CharsetCollations = value[1:]
+		}
+	})
+	return q, err
+}
+
+// MapCollations replaces, in place, the session's collation ids in a bare event whose type IsQuery.
+func MapCollations(bare Event, mapping func(id uint16) uint16) error {
+	_, status, _, _, err := splitQuery(bare)
+	if err != nil {
+		return err
+	}
+	return walkStatus(status, func(code byte, value []byte) {
+		if code == statusCharsets || code == statusDatabaseCharset {
+			for ; len(value) > 0; value = value[2:] {
+				le.PutUint16(value, mapping(le.Uint16(value)))
+			}
+		}
+	})
+}
+
+// walkStatus visits each status variable. They carry no lengths, so like the
+// servers it stops at the first that it does not know.
+func walkStatus(status []byte, visit func(code byte, value []byte)) error {
+	c := NewCursor(status)
+	for c.Len() > 0 {
+		code := c.Byte()
+		start := c.Offset()
+		if !skipStatusValue(&c, code) {
+			return nil
+		}
+		if err := c.Err(); err != nil {
+			return fmt.Errorf("query event: status variable %d: %w", code, err)
+		}
+		visit(code, status[start:c.Offset()])
+	}
+	return nil
+}
+
+func skipStatusValue(c *Cursor, code byte) (known bool) {
+	switch code {
+	case statusOldCatalog:
+		c.Bytes(int(c.Byte()) + 1)
+	case statusTimeZone, statusCatalog:
+		c.Bytes(int(c.Byte()))
+	case statusInvoker:
+		c.Bytes(int(c.Byte()))
+		c.Bytes(int(c.Byte()))
+	case statusDatabases:
+		const mostNamed = 16 // a higher count means that none is named
+		for count := c.Byte(); count > 0 && count <= mostNamed; {
+			if c.Byte() == 0 {
+				count--
+			}
+		}
+	case statusMariaGTIDFlags:
+		if c.Byte()&(mariaCommitAlter|mariaRollbackAlter) != 0 {
+			c.Uint64()
+		}
+	case statusCharsetCollations:
+		c.Bytes(4 * int(c.Byte()))
+	default:
+		c.Bytes(int(statusSizes[code]))
+		return statusSizes[code] > 0
+	}
+	return true
+}
+
+// AppendQuery appends a bare Query event with no database and no status variables.
+func AppendQuery(dst []byte, h Header, sql string) []byte {
+	var fixed [13 + 1]byte // the post-header, and the NUL after the empty database name
+	return append(append(AppendHeader(dst, TypeQuery, h), fixed[:]...), sql...)
+}

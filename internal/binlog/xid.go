@@ -1,0 +1,82 @@
+package binlog
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+const maxXIDPart = 64
+
+// XID names an XA branch. Its two parts are arbitrary bytes.
+type XID struct {
+	Format       int32
+	Gtrid, Bqual string
+}
+
+// String returns the XID as the servers log it, and as XA statements take it.
+func (x XID) String() string { return fmt.Sprintf("X'%x',X'%x',%d", x.Gtrid, x.Bqual, x.Format) }
+
+// Describe is String followed by the global id as text, if that is printable.
+func (x XID) Describe() string {
+	if strings.ContainsFunc(x.Gtrid, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return x.String()
+	}
+	return fmt.Sprintf("%s ('%s')", x, x.Gtrid)
+}
+
+// ParseXID reads what String writes.
+func ParseXID(text string) (XID, error) {
+	malformed := errors.New("malformed XID")
+	parts := strings.Split(text, ",")
+	if len(parts) != 3 {
+		return XID{}, malformed
+	}
+	var ids [2]string
+	for i := range ids {
+		digits, opened := strings.CutPrefix(parts[i], "X'")
+		digits, closed := strings.CutSuffix(digits, "'")
+		raw, err := hex.DecodeString(digits)
+		if !opened || !closed || err != nil || len(raw) > maxXIDPart {
+			return XID{}, malformed
+		}
+		ids[i] = string(raw)
+	}
+	format, err := strconv.ParseInt(parts[2], 10, 64)
+	if err != nil {
+		return XID{}, malformed
+	}
+	return XID{Format: int32(format), Gtrid: ids[0], Bqual: ids[1]}, nil // events keep 32 bits of the format
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (x XID) MarshalText() ([]byte, error) { return []byte(x.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (x *XID) UnmarshalText(text []byte) (err error) {
+	*x, err = ParseXID(string(text))
+	return err
+}
+
+// readXID reads a format id, two lengths of the given width, and the two parts.
+func readXID(c *Cursor, width int) XID {
+	format, gtrid, bqual := c.Uint32(), c.Uint(width), c.Uint(width)
+	if gtrid > maxXIDPart || bqual > maxXIDPart {
+		c.Fail()
+	}
+	return XID{Format: int32(format), Gtrid: string(c.Bytes(int(gtrid))), Bqual: string(c.Bytes(int(bqual)))}
+}
+
+// DecodeXAPrepare reads a bare XA_prepare event. With onePhase, it is MySQL's
+// XA COMMIT … ONE PHASE, and no completion follows.
+func DecodeXAPrepare(bare Event) (x XID, onePhase bool, err error) {
+	c := NewCursor(bare.Body())
+	onePhase = c.Byte() != 0
+	x = readXID(&c, 4)
+	if err := c.Err(); err != nil {
+		return XID{}, false, fmt.Errorf("XA_prepare event: %w", err)
+	}
+	return x, onePhase, nil
+}

@@ -1,0 +1,55 @@
+package wire
+
+import "encoding/binary"
+
+const (
+	// prefixSize covers a packet's length and sequence number, and the OK byte before an event.
+	prefixSize = 5
+	// maxPayload is the size of a packet that the next one continues.
+	maxPayload = 1<<24 - 1
+	// MaxFramed is the size of the largest event that Frames can hold.
+	MaxFramed = maxPayload - 2
+)
+
+// Frames is a run of events, each already in its packet, so that any number of
+// Writers can send them with no work per event.
+type Frames struct {
+	bytes []byte
+	first byte
+	count int
+}
+
+// Mark is a point in Frames to go back to.
+type Mark struct{ size, count int }
+
+// Reset empties f and keeps its memory. Its first packet gets the given sequence number.
+func (f *Frames) Reset(sequence byte) { *f = Frames{bytes: f.bytes[:0], first: sequence} }
+
+// Append copies in an event of at most MaxFramed bytes.
+func (f *Frames) Append(event []byte) {
+	f.bytes = append(appendPrefix(f.bytes, len(event)+1, f.first+byte(f.count)), event...)
+	f.count++
+}
+
+// Size is the number of bytes in f, framing included.
+func (f *Frames) Size() int { return len(f.bytes) }
+
+// Capacity is the memory that f holds.
+func (f *Frames) Capacity() int { return cap(f.bytes) }
+
+// Mark returns the end of f.
+func (f *Frames) Mark() Mark { return Mark{len(f.bytes), f.count} }
+
+// Truncate removes what was appended since m.
+func (f *Frames) Truncate(m Mark) { f.bytes, f.count = f.bytes[:m.size], m.count }
+
+// EventAt returns the first event appended after m, which the caller may overwrite.
+func (f *Frames) EventAt(m Mark) []byte {
+	return f.bytes[m.size+prefixSize : m.size+packetSize(f.bytes[m.size:])]
+}
+
+func appendPrefix(dst []byte, payload int, sequence byte) []byte {
+	return append(dst, byte(payload), byte(payload>>8), byte(payload>>16), sequence, 0)
+}
+
+func packetSize(packet []byte) int { return 4 + int(binary.LittleEndian.Uint32(packet)&maxPayload) }

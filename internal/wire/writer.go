@@ -1,0 +1,108 @@
+package wire
+
+import (
+	"io"
+	"sync"
+)
+
+// bufferSize is where the cost of a write call stops mattering.
+const bufferSize = 256 << 10
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
+// Writer puts events into packets and sends them in large writes. It never
+// changes the caller's bytes, and holds a buffer only between a write and Flush.
+// The first error ends it.
+type Writer struct {
+	out      io.Writer
+	sequence byte
+	buffer   []byte
+	err      error
+}
+
+// NewWriter returns a Writer whose first packet has the given sequence number.
+func NewWriter(out io.Writer, sequence byte) *Writer { return &Writer{out: out, sequence: sequence} }
+
+// Sequence is the number of the next packet.
+func (w *Writer) Sequence() byte { return w.sequence }
+
+// Err is the error that ended w, if any.
+func (w *Writer) Err() error { return w.err }
+
+// WriteEvent sends one event of any size.
+func (w *Writer) WriteEvent(event []byte) error {
+	var prefix [prefixSize]byte
+	part := min(len(event), maxPayload-1)
+	w.copyIn(appendPrefix(prefix[:0], part+1, w.sequence))
+	for full := part == maxPayload-1; ; full = part == maxPayload {
+		w.sequence++
+		w.write(event[:part])
+		if !full {
+			return w.err
+		}
+		event = event[part:]
+		part = min(len(event), maxPayload)
+		w.copyIn(appendPrefix(prefix[:0], part, w.sequence)[:prefixSize-1])
+	}
+}
+
+// WriteFrames sends f. Packets that were numbered for another stream are renumbered in a copy.
+func (w *Writer) WriteFrames(f *Frames) error {
+	if f.first == w.sequence {
+		w.sequence += byte(f.count)
+		w.write(f.bytes)
+		return w.err
+	}
+	for rest := f.bytes; len(rest) > 0 && w.err == nil; {
+		size := packetSize(rest)
+		if len(w.buffer)+size <= cap(w.buffer) {
+			w.buffer = append(w.buffer, rest[:size]...)
+			w.buffer[len(w.buffer)-size+3] = w.sequence
+			w.sequence++
+		} else {
+			_ = w.WriteEvent(rest[prefixSize:size])
+		}
+		rest = rest[size:]
+	}
+	return w.err
+}
+
+// Flush sends what is buffered.
+func (w *Writer) Flush() error {
+	if w.buffer != nil {
+		w.drain()
+		buffers.Put((*[bufferSize]byte)(w.buffer[:bufferSize]))
+		w.buffer = nil
+	}
+	return w.err
+}
+
+func (w *Writer) write(p []byte) {
+	if len(p) < bufferSize/4 {
+		w.copyIn(p)
+		return
+	}
+	w.drain()
+	w.send(p)
+}
+
+func (w *Writer) copyIn(p []byte) {
+	if w.buffer == nil {
+		w.buffer = buffers.Get().(*[bufferSize]byte)[:0]
+	}
+	if len(w.buffer)+len(p) > bufferSize {
+		w.drain()
+	}
+	w.buffer = append(w.buffer, p...)
+}
+
+func (w *Writer) drain() {
+	w.send(w.buffer)
+	w.buffer = w.buffer[:0]
+}
+
+func (w *Writer) send(p []byte) {
+	if w.err == nil && len(p) > 0 {
+		_, w.err = w.out.Write(p)
+	}
+}
