@@ -1,0 +1,132 @@
+package table
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Policy is all that one downstream's config says about tables.
+type Policy struct {
+	// OnAlter and StopOnExtra hold for a table unless one of its blocks says otherwise.
+	OnAlter     AlterPolicy `json:"on_alter,omitempty"`
+	StopOnExtra bool        `json:"stop_on_extra,omitempty"`
+	// Tables are the table blocks, in the order of the file.
+	Tables []TableRule `json:"tables,omitempty"`
+}
+
+// TableRule is one table block.
+type TableRule struct {
+	// Pattern is the block's label: see CheckPattern.
+	Pattern string `json:"pattern"`
+	Rules   Rules  `json:"rules"`
+	// NoSkip and DropExtra record an explicit skip = false and extra_columns =
+	// "drop". Unlike silence, these overrule a wider block.
+	NoSkip    bool `json:"no_skip,omitempty"`
+	DropExtra bool `json:"drop_extra,omitempty"`
+}
+
+// Matches reports whether the block's pattern names the table, or the table
+// that it is an online schema change's copy of.
+func (r TableRule) Matches(n Name) bool {
+	p, err := parsePattern(r.Pattern)
+	return err == nil && p.match(n) != noMatch
+}
+
+// Passive reports whether the policy leaves the log as it is.
+func (p Policy) Passive() bool {
+	forwards := func(a AlterPolicy) bool { return a == "" || a == Forward }
+	return forwards(p.OnAlter) && !slices.ContainsFunc(p.Tables, func(r TableRule) bool {
+		return r.Rules.Reshapes() || !forwards(r.Rules.OnAlter)
+	})
+}
+
+// For merges the blocks that match a table, from the widest to the narrowest.
+// The result shares no memory with the policy, and its OnAlter is never empty.
+func (p Policy) For(n Name) Rules {
+	rules := Rules{OnAlter: cmp.Or(p.OnAlter, Forward), StopOnExtra: p.StopOnExtra}
+	for _, m := range p.matching(n) {
+		rules.overlay(m.rule)
+	}
+	return rules
+}
+
+type matchedRule struct {
+	rule    *TableRule
+	pattern pattern
+	how     match
+}
+
+// matching returns the blocks that apply to a table, widest first.
+func (p Policy) matching(n Name) []matchedRule {
+	var found []matchedRule
+	for i := range p.Tables {
+		if pat, err := parsePattern(p.Tables[i].Pattern); err == nil {
+			if how := pat.match(n); how != noMatch {
+				found = append(found, matchedRule{&p.Tables[i], pat, how})
+			}
+		}
+	}
+	// A server may hold both Users and users. A block that spells one of them
+	// exactly keeps the other's block away from it.
+	if slices.ContainsFunc(found, func(m matchedRule) bool { return m.how == sameSpelling }) {
+		found = slices.DeleteFunc(found, func(m matchedRule) bool { return m.how == otherCase })
+	}
+	slices.SortStableFunc(found, func(a, b matchedRule) int {
+		return cmp.Compare(a.pattern.narrowness(), b.pattern.narrowness())
+	})
+	return found
+}
+
+// overlay applies a narrower block on top of what wider ones gave.
+func (r *Rules) overlay(block *TableRule) {
+	top := block.Rules
+	r.OnAlter = cmp.Or(top.OnAlter, r.OnAlter)
+	r.Skip = top.Skip || r.Skip && !block.NoSkip
+	r.StopOnExtra = top.StopOnExtra || r.StopOnExtra && !block.DropExtra
+	if top.Pinned() {
+		r.Columns, r.ColumnCount = slices.Clone(top.Columns), top.ColumnCount
+	}
+	r.overlayHidden(top)
+	r.overlayRenames(top)
+}
+
+// overlayHidden lets drop and set replace each other. Nothing else undoes them,
+// so a column that any block hides stays hidden.
+func (r *Rules) overlayHidden(top Rules) {
+	forget := func(column string) {
+		r.Drop = slices.DeleteFunc(r.Drop, sameColumn(column))
+		maps.DeleteFunc(r.Set, func(c string, _ Constant) bool { return strings.EqualFold(c, column) })
+	}
+	for _, column := range top.Drop {
+		forget(column)
+		r.Drop = append(r.Drop, column)
+	}
+	for column, value := range top.Set {
+		forget(column)
+		if r.Set == nil {
+			r.Set = map[string]Constant{}
+		}
+		r.Set[column] = value
+	}
+}
+
+func (r *Rules) overlayRenames(top Rules) {
+	for from, to := range top.Rename {
+		maps.DeleteFunc(r.Rename, func(f, t string) bool {
+			return strings.EqualFold(f, from) || strings.EqualFold(t, to)
+		})
+		if r.Rename == nil {
+			r.Rename = map[string]string{}
+		}
+		r.Rename[from] = to
+	}
+	maps.DeleteFunc(r.Rename, func(from, _ string) bool {
+		return slices.ContainsFunc(r.Drop, sameColumn(from))
+	})
+}
+
+func sameColumn(name string) func(string) bool {
+	return func(other string) bool { return strings.EqualFold(name, other) }
+}
