@@ -1,0 +1,138 @@
+package conf
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"golang.org/x/text/unicode/norm"
+)
+
+const (
+	byteOrderMark = "\ufeff"
+	// maxNesting keeps HCL's recursive parser far from the end of its stack,
+	// which would take a running relay down on reload.
+	maxNesting = 1000
+)
+
+func readConfig(path string) ([]byte, error) {
+	text, err := readFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("read the config: %w; name the file with --config, or write one with binlog-relay init", err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the config: %w", err)
+	}
+	return text, nil
+}
+
+func readFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	text, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFileSize>>20)
+	}
+	return text, err
+}
+
+// isUTF16 recognises a byte order mark, or the zero half of a first character in ASCII.
+func isUTF16(text []byte) bool {
+	return bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) ||
+		len(text) >= 2 && (text[0] == 0) != (text[1] == 0)
+}
+
+// normalize undoes what editors do to a file, or names what it cannot undo.
+func normalize(raw []byte, name string) (string, error) {
+	if isUTF16(raw) {
+		return "", fmt.Errorf(`%s:1: The file is saved as UTF-16, which some editors call "Unicode"; Save it as UTF-8`, name)
+	}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(string(raw), byteOrderMark))
+	for i, line := range strings.Split(text, "\n") {
+		if !utf8.ValidString(line) {
+			return "", fmt.Errorf("%s:%d: This line is not UTF-8, but perhaps Latin-1 or Windows-1252; Save the file as UTF-8", name, i+1)
+		}
+	}
+	tokens, _ := hclsyntax.LexConfig([]byte(text), name, hcl.InitialPos) // the parser reports the same mistakes
+	if line := tooDeep(tokens); line > 0 {
+		return "", fmt.Errorf("%s:%d: Brackets or operators are nested more than %d deep; Is this the config file?", name, line, maxNesting)
+	}
+	return shieldLiterals(text, tokens), nil
+}
+
+// tooDeep returns the line at which the nesting passes maxNesting, or 0.
+func tooDeep(tokens hclsyntax.Tokens) int {
+	depth, operators := 0, 0
+	for _, t := range tokens {
+		switch t.Type {
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp:
+			depth++
+		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
+			depth = max(0, depth-1)
+		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenTemplateControl:
+			operators++
+		case hclsyntax.TokenEqual:
+			operators = 0
+		default:
+		}
+		if depth+operators > maxNesting {
+			return t.Range.Start.Line
+		}
+	}
+	return 0
+}
+
+// HCL turns every string into Unicode's composed form, but a password or a name
+// must keep its bytes. So a string that would change crosses HCL shielded: each
+// byte above ASCII stands as one private-use character, counted from shieldBase.
+const shieldBase = 0x10fe00
+
+func isShield(r rune) bool { return r >= shieldBase+utf8.RuneSelf && r <= shieldBase+0xff }
+
+func shield(s string) string {
+	if utf8.ValidString(s) && norm.NFC.IsNormalString(s) && !strings.ContainsFunc(s, isShield) {
+		return s
+	}
+	runes := make([]rune, len(s))
+	for i := range runes {
+		if runes[i] = rune(s[i]); s[i] >= utf8.RuneSelf {
+			runes[i] += shieldBase
+		}
+	}
+	return string(runes)
+}
+
+func unshield(s string) string {
+	out := make([]byte, 0, len(s))
+	for _, r := range s {
+		if isShield(r) {
+			out = append(out, byte(r-shieldBase))
+		} else {
+			out = utf8.AppendRune(out, r)
+		}
+	}
+	return string(out)
+}
+
+func shieldLiterals(text string, tokens hclsyntax.Tokens) string {
+	var out strings.Builder
+	done := 0
+	for _, t := range tokens {
+		if t.Type == hclsyntax.TokenQuotedLit || t.Type == hclsyntax.TokenStringLit {
+			out.WriteString(text[done:t.Range.Start.Byte])
+			out.WriteString(shield(string(t.Bytes)))
+			done = t.Range.End.Byte
+		}
+	}
+	return out.String() + text[done:]
+}
