@@ -9,6 +9,7 @@ import (
 var pool = struct {
 	sync.Mutex
 	idle map[Kind][]*instance
+	dirs []string
 }{idle: map[Kind][]*instance{}}
 
 // Main is a TestMain: it runs the tests, stops the pooled servers and exits.
@@ -18,7 +19,7 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-// Shutdown removes the pooled servers that are not in use.
+// Shutdown removes the pooled servers that are not in use, and every ProcessDir.
 func Shutdown() {
 	pool.Lock()
 	defer pool.Unlock()
@@ -28,6 +29,20 @@ func Shutdown() {
 		}
 	}
 	clear(pool.idle)
+	for _, dir := range pool.dirs {
+		_ = os.RemoveAll(dir)
+	}
+	pool.dirs = nil
+}
+
+// ProcessDir is TempDir for what several tests share. It lasts until Shutdown.
+func ProcessDir(t T) string {
+	t.Helper()
+	dir := newDir(t)
+	pool.Lock()
+	defer pool.Unlock()
+	pool.dirs = append(pool.dirs, dir)
+	return dir
 }
 
 // Take returns a server with an empty log and an empty database shop. Cleanup

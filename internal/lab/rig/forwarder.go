@@ -1,0 +1,161 @@
+package rig
+
+import (
+	"io"
+	"math"
+	"net"
+	"sync"
+
+	"binlog-relay/internal/lab"
+)
+
+// Forwarder is a TCP link that can break or stall. Its faults act on the bytes
+// that the target sends, which is the way that a log travels.
+type Forwarder struct {
+	// Addr is where clients connect.
+	Addr string
+
+	mu      sync.Mutex
+	changed *sync.Cond
+	target  string
+	budget  func() int
+	held    bool
+	closed  bool
+	cuts    int
+	links   map[*link]bool
+}
+
+type link struct {
+	client, server net.Conn
+	left           int // bytes until the cut
+}
+
+// Forward listens on loopback until cleanup, and connects each client to target.
+func Forward(t lab.T, target string) *Forwarder {
+	t.Helper()
+	listener, err := net.Listen("tcp", lab.Loopback(0))
+	lab.Must(t, err)
+	f := &Forwarder{Addr: listener.Addr().String(), target: target, links: map[*link]bool{}}
+	f.changed = sync.NewCond(&f.mu)
+	var running sync.WaitGroup
+	running.Go(func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			running.Go(func() { f.serve(client) })
+		}
+	})
+	t.Cleanup(func() {
+		_ = listener.Close()
+		f.locked(func() { f.closed = true })
+		f.Cut()
+		running.Wait()
+	})
+	return f
+}
+
+// CutAfter breaks each later connection once the target has sent budget()
+// bytes on it. Calls of budget never overlap, and nil ends the cutting.
+func (f *Forwarder) CutAfter(budget func() int) { f.locked(func() { f.budget = budget }) }
+
+// CutIn breaks the open connections after n more bytes.
+func (f *Forwarder) CutIn(n int) {
+	f.locked(func() {
+		for l := range f.links {
+			l.left = n
+		}
+	})
+}
+
+// Cut breaks the open connections now.
+func (f *Forwarder) Cut() {
+	f.locked(func() {
+		for l := range f.links {
+			f.cuts++
+			f.drop(l)
+		}
+	})
+}
+
+// Cuts returns how many connections the forwarder has broken.
+func (f *Forwarder) Cuts() (n int) {
+	f.locked(func() { n = f.cuts })
+	return n
+}
+
+// Hold stops reading from the target, as a stalled client does, until Release.
+func (f *Forwarder) Hold() { f.locked(func() { f.held = true }) }
+
+// Release ends Hold.
+func (f *Forwarder) Release() { f.locked(func() { f.held = false }) }
+
+// Retarget sends later connections to another address.
+func (f *Forwarder) Retarget(target string) { f.locked(func() { f.target = target }) }
+
+func (f *Forwarder) locked(change func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	change()
+	f.changed.Broadcast()
+}
+
+func (f *Forwarder) drop(l *link) {
+	delete(f.links, l)
+	_ = l.client.Close()
+	_ = l.server.Close()
+}
+
+func (f *Forwarder) serve(client net.Conn) {
+	var target string
+	f.locked(func() { target = f.target })
+	server, err := net.Dial("tcp", target)
+	if err != nil {
+		_ = client.Close()
+		return
+	}
+	l := &link{client: client, server: server, left: math.MaxInt}
+	f.locked(func() {
+		f.links[l] = true
+		if f.budget != nil {
+			l.left = f.budget()
+		}
+		if f.closed {
+			f.drop(l)
+		}
+	})
+	var requests sync.WaitGroup
+	requests.Go(func() {
+		_, _ = io.Copy(server, client)
+		f.locked(func() { f.drop(l) })
+	})
+	f.pump(l)
+	f.locked(func() { f.drop(l) })
+	requests.Wait()
+}
+
+func (f *Forwarder) pump(l *link) {
+	buffer := make([]byte, 64<<10)
+	for {
+		n, err := l.server.Read(buffer)
+		if err != nil {
+			return
+		}
+		n, last := f.allow(l, n)
+		if _, err := l.client.Write(buffer[:n]); err != nil || last {
+			return
+		}
+	}
+}
+
+// allow waits out a hold, and says how many of n bytes may pass and whether the link breaks after them.
+func (f *Forwarder) allow(l *link, n int) (allowed int, last bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for f.held && f.links[l] {
+		f.changed.Wait()
+	}
+	allowed = min(n, l.left)
+	l.left -= allowed
+	if l.left == 0 {
+		f.cuts++
+	}
+	return allowed, l.left == 0
+}
