@@ -20,6 +20,8 @@ import (
 type DumpOptions struct {
 	Addr, User string
 	From       Position
+	// GTIDs, if set, replaces From: the dump starts after these.
+	GTIDs string
 	// Follow waits for more at the end of the log.
 	Follow    bool
 	Heartbeat time.Duration
@@ -27,7 +29,7 @@ type DumpOptions struct {
 	TLS bool
 }
 
-// Dump reads a log by file and position, as raw events. It decodes nothing and
+// Dump reads a log as raw events. It decodes nothing and
 // allocates nothing per event, so it is a cheap reader for measurements.
 type Dump struct {
 	options DumpOptions
@@ -36,7 +38,10 @@ type Dump struct {
 	packet  []byte
 }
 
-var dumpsOpened atomic.Uint32
+var (
+	dumpsOpened atomic.Uint32
+	le          = binary.LittleEndian
+)
 
 // OpenDump logs in. The first Next requests the log.
 func OpenDump(o DumpOptions) (*Dump, error) {
@@ -67,17 +72,42 @@ func (d *Dump) request() error {
 	if !d.options.Follow {
 		flags |= nonBlocking
 	}
-	if strings.Contains(d.conn.GetServerVersion(), "MariaDB") {
+	from, gtids, id := d.options.From, d.options.GTIDs, 1_000_000+dumpsOpened.Add(1)
+	switch {
+	case strings.Contains(d.conn.GetServerVersion(), "MariaDB"):
+		if gtids != "" {
+			if _, err := d.conn.Execute("SET @slave_connect_state='" + gtids + "'"); err != nil {
+				return err
+			}
+			from = Position{Offset: 4}
+		}
 		flags |= sendAnnotateRows
+	case gtids != "":
+		return d.requestByGTID(flags, id)
 	}
-	// The library fills in the packet's header.
-	packet := append(make([]byte, 4), mysql.COM_BINLOG_DUMP)
-	packet = binary.LittleEndian.AppendUint32(packet, uint32(d.options.From.Offset))
-	packet = binary.LittleEndian.AppendUint16(packet, flags)
-	packet = binary.LittleEndian.AppendUint32(packet, 1_000_000+dumpsOpened.Add(1))
+	body := le.AppendUint32(nil, uint32(from.Offset))
+	body = le.AppendUint32(le.AppendUint16(body, flags), id)
+	return d.send(mysql.COM_BINLOG_DUMP, append(body, from.File...))
+}
+
+func (d *Dump) requestByGTID(flags uint16, id uint32) error {
+	set, err := mysql.ParseMysqlGTIDSet(d.options.GTIDs)
+	if err != nil {
+		return err
+	}
+	const noFileName, firstOffset = 0, 4
+	encoded := set.Encode()
+	body := le.AppendUint32(le.AppendUint16(nil, flags), id)
+	body = le.AppendUint64(le.AppendUint32(body, noFileName), firstOffset)
+	body = le.AppendUint32(body, uint32(len(encoded)))
+	return d.send(mysql.COM_BINLOG_DUMP_GTID, append(body, encoded...))
+}
+
+func (d *Dump) send(command byte, body []byte) error {
 	d.conn.ResetSequence()
 	d.reader = bufio.NewReaderSize(d.conn.Conn.Conn, 128<<10)
-	return d.conn.WritePacket(append(packet, d.options.From.File...))
+	// The library fills in the packet's header.
+	return d.conn.WritePacket(append([]byte{0, 0, 0, 0, command}, body...))
 }
 
 // Next returns an event that is valid until the next call, io.EOF when the
@@ -112,7 +142,7 @@ func (d *Dump) readPacket() error {
 		if err != nil {
 			return err
 		}
-		size, start := int(binary.LittleEndian.Uint32(header))&mysql.MaxPayloadLen, len(d.packet)
+		size, start := int(le.Uint32(header))&mysql.MaxPayloadLen, len(d.packet)
 		_, _ = d.reader.Discard(4)
 		d.packet = slices.Grow(d.packet, size)[:start+size]
 		if _, err := io.ReadFull(d.reader, d.packet[start:]); err != nil || size < mysql.MaxPayloadLen {

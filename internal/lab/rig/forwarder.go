@@ -21,6 +21,7 @@ type Forwarder struct {
 	budget  func() int
 	held    bool
 	closed  bool
+	patient bool
 	cuts    int
 	links   map[*link]bool
 }
@@ -56,11 +57,11 @@ func Forward(t lab.T, target string) *Forwarder {
 // bytes on it. Calls of budget never overlap, and nil ends the cutting.
 func (f *Forwarder) CutAfter(budget func() int) { f.locked(func() { f.budget = budget }) }
 
-// CutIn breaks the open connections after n more bytes.
+// CutIn breaks the open connections after at most n more bytes.
 func (f *Forwarder) CutIn(n int) {
 	f.locked(func() {
 		for l := range f.links {
-			l.left = n
+			l.left = min(l.left, n)
 		}
 	})
 }
@@ -90,6 +91,10 @@ func (f *Forwarder) Release() { f.locked(func() { f.held = false }) }
 // Retarget sends later connections to another address.
 func (f *Forwarder) Retarget(target string) { f.locked(func() { f.target = target }) }
 
+// AwaitTarget makes clients wait while the target is down, instead of losing
+// their connection. It spares a replica the second between its attempts.
+func (f *Forwarder) AwaitTarget() { f.locked(func() { f.patient = true }) }
+
 func (f *Forwarder) locked(change func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -103,10 +108,21 @@ func (f *Forwarder) drop(l *link) {
 	_ = l.server.Close()
 }
 
+func (f *Forwarder) dial() (server net.Conn, err error) {
+	_ = lab.Poll(lab.Patience, func() error {
+		var target string
+		var retry bool
+		f.locked(func() { target, retry = f.target, f.patient && !f.closed })
+		if server, err = net.Dial("tcp", target); retry {
+			return err
+		}
+		return nil
+	})
+	return server, err
+}
+
 func (f *Forwarder) serve(client net.Conn) {
-	var target string
-	f.locked(func() { target = f.target })
-	server, err := net.Dial("tcp", target)
+	server, err := f.dial()
 	if err != nil {
 		_ = client.Close()
 		return

@@ -90,11 +90,7 @@ func (p *Replica) catchUp(progress func(status map[string]string) (have, want st
 	t.Helper()
 	last, moved := "", time.Now()
 	lab.Must(t, lab.Poll(10*lab.Patience, func() error {
-		status := p.ReplicaStatus()
-		p.requireApplier(status)
-		if reason := receiverError(status); reason != "" {
-			t.Fatalf("%s stopped: %s", p.Name, reason)
-		}
+		status := p.Running()
 		have, want := progress(status)
 		if have == want {
 			return nil
@@ -107,6 +103,17 @@ func (p *Replica) catchUp(progress func(status map[string]string) (have, want st
 		}
 		return err
 	}))
+}
+
+// Running returns the replica's status, and fails the test if replication has stopped with an error.
+func (p *Replica) Running() map[string]string {
+	p.rig.t.Helper()
+	status := p.ReplicaStatus()
+	p.requireApplier(status)
+	if reason := receiverError(status); reason != "" {
+		p.rig.t.Fatalf("%s stopped: %s", p.Name, reason)
+	}
+	return status
 }
 
 func (p *Replica) requireApplier(status map[string]string) {

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+	"golang.org/x/sync/errgroup"
+
+	"binlog-relay/internal/lab"
+)
+
+var servePart = part{
+	title:   "CPU seconds for each GB of the source's log. The ratio is source ÷ relay, so more is better.",
+	columns: []string{"source", "log", "log MB", "TLS", "job", "source s/GB", "relay s/GB", "ratio", "relay peak MiB"},
+	run: func(s *lab.Script, o options, kind lab.Kind, out *table) {
+		s.Part(func(s *lab.Script) { measureServing(s, o, kind, small(1), o.scaled(40_000), out) })
+		s.Part(func(s *lab.Script) { measureServing(s, o, kind, bulk(), o.scaled(300), out) })
+	},
+}
+
+func measureServing(s *lab.Script, o options, kind lab.Kind, w workload, transactions int, out *table) {
+	b := newSite(s, o, kind, w)
+	w.write(b.Source, 0, transactions)
+	for _, tls := range o.encryption {
+		b.encrypt(tls)
+		for _, c := range b.costs(transactions) {
+			out.row(string(kind), w.name, fmt.Sprintf("%.0f", b.logGB()*1000), onOff(tls), c.job,
+				figure(median(c.source)), figure(median(c.relay)), figure(median(c.ratio)), mebibytes(c.peak))
+		}
+	}
+}
+
+// cost holds one job's CPU seconds per GB, for each round.
+type cost struct {
+	job                  string
+	source, relay, ratio []float64
+	peak                 uint64
+}
+
+func (c *cost) add(b *site, source, relay time.Duration, copies int) {
+	gb := b.logGB() * float64(copies)
+	c.source = append(c.source, source.Seconds()/gb)
+	c.relay = append(c.relay, relay.Seconds()/gb)
+	c.ratio = append(c.ratio, source.Seconds()/relay.Seconds())
+	c.peak = max(c.peak, b.PeakMemory())
+}
+
+// costs measures ingest, and then serving unchanged and reshaped. Each round
+// has a new relay process and store, so that none gains from an earlier one.
+func (b *site) costs(transactions int) []cost {
+	costs := []cost{{job: "ingest"}, {job: "unchanged"}, {job: reshaped}}
+	for range b.rounds {
+		b.copyDir(b.emptyStore, b.DataDir)
+		before := b.cpu(b.Source.PID())
+		b.Launch()
+		b.awaitStore()
+		costs[0].add(b, b.cpu(b.Source.PID())-before, b.cpu(b.Process().PID()), 1)
+
+		source, whole := b.drain(b.source(), transactions)
+		for i, stream := range b.streams() {
+			relay, bytes := b.drain(stream, transactions)
+			if shrunk := float64(bytes) < 0.995*float64(whole); shrunk != (stream.name == reshaped) {
+				b.script.Fatalf("the %s stream has %d bytes, and the source's %d", stream.name, bytes, whole)
+			}
+			costs[1+i].add(b, source, relay, b.readers)
+		}
+		b.StopRelay()
+	}
+	return costs
+}
+
+// awaitStore asks seldom, because each answer counts towards the relay's CPU time.
+func (b *site) awaitStore() {
+	end := *b.Source.End()
+	lab.Must(b.script, lab.Poll(10*lab.Patience, func() error {
+		time.Sleep(200 * time.Millisecond)
+		if s := b.Status().Source; end != (lab.Position{File: s.File, Offset: s.Position}) {
+			return fmt.Errorf("the relay has stored up to %s:%d of %s: %s", s.File, s.Position, end, s.Reason)
+		}
+		return nil
+	}))
+}
+
+func (b *site) logGB() float64 {
+	var bytes float64
+	for _, row := range b.Source.Query("SHOW BINARY LOGS") {
+		size, err := strconv.ParseFloat(row[1], 64)
+		lab.Must(b.script, err)
+		bytes += size
+	}
+	return bytes / 1e9
+}
+
+// drain has every reader read the whole log at once. It returns the serving
+// process's CPU time, and the bytes that one reader got.
+func (b *site) drain(e endpoint, transactions int) (time.Duration, int) {
+	dumps := b.open(e, b.readers, lab.DumpOptions{From: *b.Origin})
+	sizes := make([]int, len(dumps))
+	before := b.cpu(e.pid)
+	var readers errgroup.Group
+	for i, dump := range dumps {
+		readers.Go(func() (err error) {
+			defer dump.Close()
+			sizes[i], err = readCommits(dump, transactions, func() {})
+			return err
+		})
+	}
+	lab.Must(b.script, readers.Wait())
+	return b.cpu(e.pid) - before, sizes[0]
+}
+
+// readCommits reads that many transactions, and returns their bytes.
+func readCommits(dump *lab.Dump, count int, committed func()) (bytes int, err error) {
+	const typeOffset = 4
+	for count > 0 {
+		event, err := dump.Next()
+		if errors.Is(err, io.EOF) {
+			err = errors.New("the stream ended")
+		}
+		if err != nil {
+			return 0, fmt.Errorf("%d transactions before the end: %w", count, err)
+		}
+		bytes += len(event)
+		if replication.EventType(event[typeOffset]) == replication.XID_EVENT {
+			committed()
+			count--
+		}
+	}
+	return bytes, nil
+}
