@@ -1,0 +1,62 @@
+# "make help" lists the targets. docs/development.md and docs/install.md have the details.
+
+VERSION  ?= $(shell scripts/version)
+PREFIX   ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+FUZZTIME ?= 10s
+
+RELAY = bin/binlog-relay
+# The end-to-end tests build the relay themselves, which Go's test cache cannot see.
+TEST  = go test -count=1
+
+.PHONY: build help demo test test-all lint fuzz ddl-soak chaos bench install uninstall package tools clean
+
+build: ## build bin/binlog-relay
+	@scripts/build "$(VERSION)" $(RELAY)
+
+help: ## list the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
+
+demo: build ## run a source, the relay and two replicas; KEEP=1 leaves them up
+	@go build -o bin/demo ./internal/lab/demo
+	@RELAY_BINARY="$(CURDIR)/$(RELAY)" exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+
+tools: ## install the servers and tools that the tests use
+	go run ./internal/lab/install
+
+test: tools ## unit and end-to-end tests on MariaDB and MySQL 8.4, with the race detector
+	$(TEST) -race -timeout 60m ./...
+
+test-all: export RELAY_TEST_SERVERS = all
+test-all: test ## the same on MySQL 5.7, 8.0 and 9.6 as well
+
+lint: ## go vet and golangci-lint
+	go vet ./...
+	lint=$$(go run ./internal/lab/install golangci-lint) && "$$lint" run ./...
+
+fuzz: ## run every fuzz target for FUZZTIME; FUZZ=regexp picks some
+	scripts/fuzz "$(FUZZTIME)" "$(FUZZ)"
+
+ddl-soak: ## 10,000 random DDL statements on each server, against the schema history
+	RELAY_DDL_STATEMENTS=$${RELAY_DDL_STATEMENTS:-10000} RELAY_SEED=$${RELAY_SEED:-$$(date +%s)} \
+		$(TEST) -v -timeout 0 -run RandomDDL ./internal/...
+
+chaos: ## RELAY_CHAOS_FAULTS faults on each server under load, then compare the data
+	RELAY_CHAOS_FAULTS=$${RELAY_CHAOS_FAULTS:-200} RELAY_SEED=$${RELAY_SEED:-$$(date +%s)} \
+		$(TEST) -v -timeout 0 -run '^TestChaos$$' ./e2e
+
+bench: build ## measure the relay beside its source; BENCH=-help lists the options
+	@go build -o bin/bench ./internal/lab/bench
+	@RELAY_BINARY="$(CURDIR)/$(RELAY)" exec bin/bench $(BENCH)
+
+install: build ## install the program and shell completion under PREFIX
+	scripts/stage $(RELAY) "$(DESTDIR)$(PREFIX)"
+
+uninstall: ## remove what install put under PREFIX
+	cd "$(DESTDIR)$(PREFIX)" && rm -f bin/binlog-relay share/bash-completion/completions/binlog-relay \
+		share/zsh/site-functions/_binlog-relay share/fish/vendor_completions.d/binlog-relay.fish
+
+package: ## build a static binary, a tarball and a .deb in dist/
+	scripts/package "$(VERSION)"
+
+clean: ## remove what was built
+	rm -rf bin dist
