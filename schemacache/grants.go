@@ -1,0 +1,79 @@
+package schemacache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"binlog-relay/internal/client"
+	"binlog-relay/internal/table"
+)
+
+// GrantError says that the account cannot see some tables whole. Without a
+// grant, a server does not say whether they exist.
+type GrantError struct {
+	// Tables is not empty.
+	Tables []table.Name
+	// Grant is the statement that lets the account see them.
+	Grant string
+}
+
+func (e *GrantError) Error() string {
+	what := "some tables"
+	if len(e.Tables) > 0 {
+		what = e.Tables[0].String()
+	}
+	if len(e.Tables) > 1 {
+		what += fmt.Sprintf(" and %d more", len(e.Tables)-1)
+	}
+	return fmt.Sprintf("the account cannot see all the columns of %s; on that server, run: %s", what, e.Grant)
+}
+
+func newGrantError(ctx context.Context, conn *client.Conn, names []table.Name) error {
+	account, err := conn.Account(ctx)
+	if err != nil {
+		return err
+	}
+	scope := table.Quote(names[0].DB)
+	if slices.ContainsFunc(names, func(n table.Name) bool { return n.DB != names[0].DB }) {
+		scope = "*"
+	}
+	return &GrantError{Tables: names, Grant: "GRANT REFERENCES ON " + scope + ".* TO " + account}
+}
+
+// showCreate returns the lines of SHOW CREATE TABLE that define columns, without their indent.
+func (r *reader) showCreate(ctx context.Context, name table.Name) ([]string, error) {
+	result, err := r.conn.Query(ctx, "SHOW CREATE TABLE "+name.Quoted())
+	if err != nil {
+		return nil, err
+	}
+	if len(result.Rows) != 1 || len(result.Columns) < 2 {
+		return nil, errors.New("the server's answer has an unexpected shape")
+	}
+	return columnLines(result.Rows[0][1].Text), nil
+}
+
+// columnLines relies on quoting: only a column's line starts with a quoted name.
+func columnLines(create string) []string {
+	var lines []string
+	for _, line := range strings.Split(create, "\n  ")[1:] {
+		if strings.HasPrefix(line, "`") || strings.HasPrefix(line, `"`) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+func isMissing(err error) bool {
+	code := client.Code(err)
+	return code == mysql.ER_NO_SUCH_TABLE || code == mysql.ER_BAD_DB_ERROR
+}
+
+func isDenied(err error) bool {
+	code := client.Code(err)
+	return code == mysql.ER_TABLEACCESS_DENIED_ERROR || code == mysql.ER_DBACCESS_DENIED_ERROR
+}

@@ -1,0 +1,205 @@
+// Package schemacache reads a live server's table layouts from
+// information_schema, and caches them.
+//
+// A layout lists its columns as a Table_map does, so it includes those that
+// information_schema leaves out. Reading takes no lock, and needs only the
+// REFERENCES privilege, which gives no access to rows.
+package schemacache
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"binlog-relay/internal/binlog"
+	"binlog-relay/internal/client"
+	"binlog-relay/internal/table"
+)
+
+const (
+	// attempts bounds how often one table is read while DDL keeps changing it.
+	attempts = 8
+	// Up to fewNames are asked for one by one, which spares MariaDB and
+	// MySQL 5.7 a listing of the database's folder.
+	fewNames = 8
+)
+
+// Read returns the layouts of the named tables. A missing table, or a view, is
+// absent from the result. If the account cannot see some table whole, or cannot
+// tell whether it exists, the error is a *GrantError and the other tables are
+// returned with it.
+func Read(ctx context.Context, conn *client.Conn, names ...table.Name) (map[table.Name]*table.Layout, error) {
+	r, err := newReader(ctx, conn)
+	if err == nil {
+		err = r.readNames(ctx, names)
+	}
+	return r.result(ctx, err)
+}
+
+// ReadAll returns the layout of every table that the account can see, outside
+// the system schemas. Tables that it sees only in part make a *GrantError, and
+// the others are returned with it.
+func ReadAll(ctx context.Context, conn *client.Conn) (map[table.Name]*table.Layout, error) {
+	r, err := newReader(ctx, conn)
+	if err == nil {
+		err = r.readAll(ctx)
+	}
+	return r.result(ctx, err)
+}
+
+// reader holds the progress of one Read or ReadAll.
+type reader struct {
+	conn      *client.Conn
+	version   binlog.Version
+	foldsCase bool // lower_case_table_names is not 0
+	seesAll   bool
+	layouts   map[table.Name]*table.Layout
+	denied    []table.Name
+}
+
+func newReader(ctx context.Context, conn *client.Conn) (*reader, error) {
+	r := &reader{conn: conn, version: conn.Version(), layouts: map[table.Name]*table.Layout{}}
+	if err := conn.Exec(ctx, sessionSettings(r.version)); err != nil {
+		return r, err
+	}
+	rows, err := r.query(ctx, "SELECT @@lower_case_table_names", 1)
+	if err != nil {
+		return r, err
+	}
+	r.foldsCase = len(rows) == 1 && rows[0][0].Text != "0"
+	r.seesAll, err = conn.SeesAllTables(ctx)
+	return r, err
+}
+
+// sessionSettings makes the server show what it may otherwise hide.
+func sessionSettings(v binlog.Version) string {
+	const always = "SET SESSION sql_quote_show_create=1"
+	switch {
+	case v.Flavor == binlog.MariaDB:
+		return always
+	case v.AtLeast(8, 0, 30):
+		return always + ", show_gipk_in_create_table_and_information_schema=1"
+	case !v.AtLeast(8, 0, 0):
+		return always + ", show_old_temporals=1"
+	}
+	return always
+}
+
+func (r *reader) result(ctx context.Context, err error) (map[table.Name]*table.Layout, error) {
+	if err != nil {
+		return nil, fmt.Errorf("read table layouts: %w", err)
+	}
+	if len(r.denied) > 0 {
+		return r.layouts, newGrantError(ctx, r.conn, r.denied)
+	}
+	return r.layouts, nil
+}
+
+func (r *reader) readAll(ctx context.Context) error {
+	found, err := r.scan(ctx, "TABLE_SCHEMA NOT IN ('mysql','sys','information_schema','performance_schema')")
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(found), compareNames) {
+		if err := r.finish(ctx, name, found[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) readNames(ctx context.Context, names []table.Name) error {
+	names = slices.DeleteFunc(slices.Clone(names), func(n table.Name) bool { return !possibleName(n) })
+	slices.SortFunc(names, compareNames)
+	names = slices.Compact(names)
+	for len(names) > 0 {
+		n := 1
+		for n < len(names) && names[n].DB == names[0].DB {
+			n++
+		}
+		if n <= fewNames {
+			n = 1
+		}
+		found, err := r.scan(ctx, condition(names[:n]...))
+		if err != nil {
+			return err
+		}
+		for _, name := range names[:n] {
+			if err := r.finish(ctx, name, r.pick(found, name)); err != nil {
+				return err
+			}
+		}
+		names = names[n:]
+	}
+	return nil
+}
+
+// finish records one table, and reads it again while DDL disturbs the reading.
+func (r *reader) finish(ctx context.Context, name table.Name, d *description) error {
+	for attempt := 1; ; attempt++ {
+		done, err := r.accept(ctx, name, d, attempt == attempts)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		if done {
+			return nil
+		}
+		if attempt == attempts {
+			return fmt.Errorf("%s changed during each of %d readings; try again when its DDL has ended", name, attempts)
+		}
+		found, err := r.scan(ctx, condition(name))
+		if err != nil {
+			return err
+		}
+		d = r.pick(found, name)
+	}
+}
+
+// accept records what a description says, unless the table must be read again.
+func (r *reader) accept(ctx context.Context, name table.Name, d *description, last bool) (done bool, err error) {
+	if d.torn || d.isView() {
+		return !d.torn, nil
+	}
+	var layout *table.Layout
+	if len(d.table) > 0 && len(d.columns) > 0 {
+		if layout, err = d.layout(r.version); err != nil {
+			return false, err
+		}
+		if r.seesAll && !hasLossyDefault(layout) {
+			r.layouts[name] = layout
+			return true, nil
+		}
+	}
+	// information_schema hides without a word; SHOW CREATE TABLE gives a reason.
+	create, err := r.showCreate(ctx, name)
+	switch {
+	case isMissing(err):
+		return layout == nil, nil
+	case isDenied(err), err == nil && last && !r.seesAll && len(create) > len(d.columns):
+		r.denied = append(r.denied, name)
+		return true, nil
+	case err != nil || layout == nil || len(create) != len(d.columns):
+		return false, err
+	}
+	restoreDefaults(layout, create)
+	r.layouts[name] = layout
+	return true, nil
+}
+
+// pick finds a table's description. The server's own comparison may ignore
+// case and accents even where its table names do not.
+func (r *reader) pick(found map[table.Name]*description, name table.Name) *description {
+	if d := found[name]; d != nil {
+		return d
+	}
+	if r.foldsCase {
+		for other, d := range found {
+			if strings.EqualFold(other.DB, name.DB) && strings.EqualFold(other.Table, name.Table) {
+				return d
+			}
+		}
+	}
+	return &description{name: name}
+}
