@@ -25,8 +25,8 @@ func Program(t T, k Kind, name string) string {
 		default:
 			name = strings.Replace(name, "mysql", "mariadb-", 1)
 		}
-		// These two packages hold the programs without setting up a system service.
-		return debianProgram(t, name, "mariadb-server-core", "mariadb-client")
+		// These packages hold the programs without setting up a system service.
+		return debianProgram(t, name, "mariadb-server-core", "mariadb-client-core", "mariadb-client")
 	}
 	version, known := mysqlVersions[k]
 	if !known {
