@@ -35,7 +35,9 @@ func (c Column) ValueSize(oldScale int) (ValueSize, bool) {
 		return ValueSize{Fixed: wholeSecondsBytes(c.Type) + (first+1)/2}, first <= maxFractionDigits
 	case ColumnTime, ColumnTimestamp, ColumnDateTime:
 		return oldTemporalSize(c.Type, oldScale)
-	case ColumnBlob, ColumnBlobCompressed, ColumnGeometry, ColumnJSON, ColumnVector:
+	case ColumnJSON:
+		return ValueSize{Prefix: 4}, first == 4
+	case ColumnBlob, ColumnBlobCompressed, ColumnGeometry, ColumnVector:
 		return ValueSize{Prefix: first}, first >= 1 && first <= 4
 	case ColumnString, ColumnVarChar, ColumnVarCharCompressed:
 		switch {

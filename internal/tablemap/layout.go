@@ -10,6 +10,9 @@ import (
 	"binlog-relay/internal/table"
 )
 
+// HashPrefix starts the name of the hidden column that MariaDB keeps for a long unique key.
+const HashPrefix = "DB_ROW_HASH_"
+
 // Layout returns what m alone tells of its table. Names need FULL metadata;
 // signedness and charsets need MINIMAL, and without it strings come out binary.
 // No map tells defaults or generated columns, INET6 or UUID from BINARY(16), or
@@ -41,7 +44,7 @@ func markHidden(l *table.Layout, key []binlog.MapKeyPart) {
 	n := len(l.Columns)
 	for ; n > 1; n-- {
 		c := &l.Columns[n-1]
-		if !strings.HasPrefix(c.Name, "DB_ROW_HASH_") || c.Type != table.BigInt || !c.Unsigned || !c.Nullable {
+		if !strings.HasPrefix(c.Name, HashPrefix) || c.Type != table.BigInt || !c.Unsigned || !c.Nullable {
 			break
 		}
 		c.Role, c.Invisible = table.UniqueHash, true

@@ -1,0 +1,57 @@
+package transform
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"time"
+
+	"binlog-relay/internal/rewrite"
+	"binlog-relay/internal/table"
+)
+
+var skipFingerprint = sha256.Sum256([]byte("skip"))
+
+// fingerprint covers what decides the output, and when there is none. It leaves
+// out the rest, such as a new index, so that such changes do not look like a new plan.
+func (d *draft) fingerprint(s *rewrite.Spec) (sum [32]byte) {
+	h := sha256.New()
+	fmt.Fprintf(h, "%x %t %t %t %t %d\n", d.mapContent, s.Identity, s.Complete || s.Identity, s.V2, s.WholeJSON, len(s.Sources))
+	if !s.Identity {
+		fmt.Fprintln(h, s.Sources)
+	}
+	if !d.findsEveryRow() {
+		fmt.Fprintln(h, d.guard.enough, d.guard.carried)
+	}
+	for _, c := range d.guard.needed {
+		fmt.Fprintln(h, c.place, c.reason)
+	}
+	for i, c := range d.sent {
+		t := &s.Targets[i]
+		if s.Identity && !t.RefuseNull {
+			continue
+		}
+		fmt.Fprintf(h, "%d %d %d %x %t %t %t %t\n", i, t.Fate, t.From, t.Constant, t.RefuseNull, t.RefuseNullBefore, t.OnInsert, t.OnUpdate)
+		if c.convert != nil {
+			writeType(h, d.source.Columns[c.from])
+			writeType(h, c.Column)
+		}
+		if c.fate == rewrite.Stamped {
+			writeType(h, c.Column)
+			writeZone(h, d.Zone)
+		}
+	}
+	h.Sum(sum[:0])
+	return sum
+}
+
+func writeType(w io.Writer, c table.Column) {
+	fmt.Fprintf(w, "%s %q %d %t\n", c.SQLType(), c.Members, c.Geometry, c.OldTemporal)
+}
+
+// writeZone adds offsets to the name, which a fixed zone may lack.
+func writeZone(w io.Writer, zone *time.Location) {
+	_, winter := time.Date(2020, time.January, 1, 0, 0, 0, 0, zone).Zone()
+	_, summer := time.Date(2020, time.July, 1, 0, 0, 0, 0, zone).Zone()
+	fmt.Fprintf(w, "%q %d %d\n", zone, winter, summer)
+}

@@ -1,0 +1,183 @@
+package transform
+
+import (
+	"fmt"
+	"slices"
+
+	"binlog-relay/internal/binlog"
+	"binlog-relay/internal/rewrite"
+	"binlog-relay/internal/table"
+)
+
+// planSearch works out which before images let the replica find the right row.
+//
+// MySQL compares only the columns that an image has, so any that tell rows apart
+// will do. MariaDB gives the absent ones their defaults and then searches by its
+// own key, or by every column if it has none, so an image must have just those.
+func (d *draft) planSearch() {
+	g, targets := &d.guard, d.targets()
+	own := d.usableKeys(searchKeys(d.replica))
+	inherited := slices.DeleteFunc(uniqueKeys(d.source.Layout, anyKey), func(key []int) bool {
+		return slices.ContainsFunc(key, func(i int) bool { return targets[i] == nil || targets[i].fate != rewrite.Copied })
+	})
+	switch {
+	case !d.mariaDB():
+		g.enough = slices.Concat(d.usableKeys(uniqueKeys(d.replica, anyKey)), inherited)
+	case !d.seen:
+		g.enough = own
+	case len(searchKeys(d.replica)) > 0:
+		g.enough = d.mariaDBKeys(own)
+	}
+	if (!d.mariaDB() || !d.seen || len(searchKeys(d.replica)) == 0) && d.wholeRowServes(len(inherited) > 0) {
+		g.enough = append(g.enough, d.wholeRow())
+	}
+	if !d.mariaDB() || !d.seen {
+		g.carried = binlog.NewBitmap(len(targets))
+		for i, c := range targets {
+			if c != nil && c.fate == rewrite.Copied {
+				g.carried.Set(i)
+			}
+		}
+	}
+	g.width = len(targets)
+	d.markSearched(own, inherited)
+	if !d.identity() || !d.findsEveryRow() {
+		g.unidentified = d.whyUnidentified()
+	}
+}
+
+// usableKeys turns keys of the replica into the source columns that supply them,
+// and leaves out those with a part that nothing supplies.
+func (d *draft) usableKeys(keys [][]int) (usable [][]int) {
+	for _, key := range keys {
+		if sources, lacking := d.supply(key); lacking == nil && len(sources) > 0 {
+			usable = append(usable, sources)
+		}
+	}
+	return usable
+}
+
+func (d *draft) supply(key []int) (sources []int, lacking *column) {
+	for _, i := range key {
+		switch c := d.columns[i]; {
+		case c.fate == rewrite.Copied:
+			sources = append(sources, c.from)
+		case !c.given && !isPeriod(d.replica, c.Column):
+			return nil, c
+		}
+	}
+	return sources, nil
+}
+
+// mariaDBKeys allows for whichever of several unique keys the replica searches by.
+func (d *draft) mariaDBKeys(usable [][]int) [][]int {
+	switch {
+	case len(usable) < len(searchKeys(d.replica)):
+		return nil
+	case sameKeys(usable, searchKeys(d.source.Layout)):
+		return usable // equal definitions lead both servers to the same one
+	default:
+		return [][]int{slices.Concat(usable...)}
+	}
+}
+
+// wholeRow returns the source columns whose values the replica stores.
+func (d *draft) wholeRow() (sources []int) {
+	for _, c := range d.sent {
+		if (c.fate == rewrite.Copied || c.fate == rewrite.Masked) && c.Role != table.UniqueHash {
+			sources = append(sources, c.from)
+		}
+	}
+	return sources
+}
+
+// wholeRowServes reports whether comparing all shared columns finds the right row.
+// Rows that differ only in what is dropped or masked are equal on the replica, so
+// any of them will do, unless they differ in columns of the replica's own.
+func (d *draft) wholeRowServes(keyInherited bool) bool {
+	if d.unrepeatable() != nil {
+		return false
+	}
+	return keyInherited || !d.hides() || d.firstOwn() == nil
+}
+
+// unrepeatable returns a column that MariaDB would compare with a default that no row holds, or nil.
+func (d *draft) unrepeatable() *column {
+	for _, c := range d.columns {
+		if d.mariaDB() && c.from < 0 && !c.given && (c.fate == rewrite.Stamped || c.AutoIncrement) {
+			return c
+		}
+	}
+	return nil
+}
+
+// firstOwn returns a column in which the replica may keep data of its own, or nil.
+func (d *draft) firstOwn() *column {
+	for _, c := range d.columns {
+		if c.from < 0 && !c.formerly && !c.given && c.Role == table.UserColumn && c.Generated == table.NotGenerated {
+			return c
+		}
+	}
+	return nil
+}
+
+// markSearched notes the key that finds rows, and the columns that the replica compares.
+func (d *draft) markSearched(own, inherited [][]int) {
+	for _, c := range d.columns {
+		c.searched = len(own) == 0 || slices.ContainsFunc(own, func(key []int) bool { return slices.Contains(key, c.from) })
+	}
+	var key []int
+	if len(own) > 0 {
+		key = own[0]
+	} else if len(inherited) > 0 && !d.mariaDB() {
+		key = inherited[0]
+	}
+	targets := d.targets()
+	for _, i := range key {
+		d.key = append(d.key, targets[i].Name)
+	}
+}
+
+// findsEveryRow reports whether even the smallest before image that the source can write is enough.
+func (d *draft) findsEveryRow() bool {
+	if d.guard.carried != nil && d.identity() {
+		return true
+	}
+	images := d.source.searchKeys()
+	if len(images) == 0 && d.source.named {
+		images = [][]int{d.wholeRow()}
+	}
+	return len(images) > 0 && !slices.ContainsFunc(images, func(image []int) bool {
+		return !slices.ContainsFunc(d.guard.enough, func(needed []int) bool { return subset(needed, image) })
+	})
+}
+
+// whyUnidentified makes the error for a before image that is not enough. If none
+// can be, it also notes so on the column at fault, for check to show.
+func (d *draft) whyUnidentified() error {
+	const start = "an update or delete cannot identify its row on the replica: "
+	if len(d.guard.enough) > 0 {
+		var names []string
+		for _, i := range d.guard.enough[0] {
+			names = append(names, d.source.Columns[i].Name)
+		}
+		return fmt.Errorf(start+"that takes %s, and the image has too few columns. "+
+			"Give the replica the source's key, or set binlog_row_image=FULL on the source", quoted(names))
+	}
+	blame := func(c *column, format string) error {
+		c.note += "; updates and deletes stop, as they cannot identify a row"
+		return fmt.Errorf(start+format, c.Name)
+	}
+	for _, key := range searchKeys(d.replica) {
+		if _, c := d.supply(key); c != nil && d.mariaDB() {
+			return blame(c, "its key has %q, which the source does not send. Give it a key of shared columns, or a value with set")
+		}
+	}
+	if c := d.unrepeatable(); c != nil {
+		return blame(c, "with no key it compares %q too, which the source does not send. Give it a key of shared columns")
+	}
+	if c := d.firstOwn(); c != nil {
+		return blame(c, "rows that differ only in dropped or masked columns may differ in its own %q. Give it a key of shared columns")
+	}
+	return fmt.Errorf(start+"none of its %d columns tells rows apart. Give it a key of shared columns", len(d.columns))
+}

@@ -1,0 +1,101 @@
+package transform
+
+import (
+	"fmt"
+	"slices"
+
+	"binlog-relay/internal/rewrite"
+	"binlog-relay/internal/table"
+)
+
+// checkMasks refuses a constant where rows must differ. A table with no key may
+// be masked: rows that become equal are interchangeable on the replica.
+func (d *draft) checkMasks() error {
+	if !d.masks() {
+		return nil
+	}
+	targets := d.targets()
+	for _, key := range d.source.searchKeys() {
+		for _, i := range key {
+			if c := targets[i]; c != nil && c.fate == rewrite.Masked {
+				return identifiesRows(c)
+			}
+		}
+	}
+	finders := searchKeys(d.replica)
+	for _, key := range finders {
+		if c := d.firstMasked(key, true); c != nil {
+			return identifiesRows(c)
+		}
+	}
+	if !d.seen && !d.Created {
+		return nil // the replica may well lack the source's other keys
+	}
+	for _, key := range d.replica.Keys {
+		parts := keyPlaces(d.replica, key)
+		impliedByFinder := slices.ContainsFunc(finders, func(finder []int) bool { return subset(finder, parts) })
+		if c := d.firstMasked(parts, false); key.Unique && c != nil && !impliedByFinder {
+			return fmt.Errorf("set would make %q the same in every row, but the replica has the unique key %q on it. "+
+				"Drop that key, or set the column to null and reload", c.Name, key.Name)
+		}
+	}
+	return nil
+}
+
+func identifiesRows(c *column) error {
+	return fmt.Errorf("set cannot mask %q, because it is in the key that identifies rows. Remove it from set, or skip the table, then reload", c.Name)
+}
+
+func (d *draft) masks() bool {
+	return slices.ContainsFunc(d.columns, func(c *column) bool { return c.given && c.fate == rewrite.Masked })
+}
+
+// firstMasked returns a masked column among the replica's at these places, or
+// nil. A NULL one, which makes a unique key hold nothing, counts only if nullToo.
+func (d *draft) firstMasked(places []int, nullToo bool) (masked *column) {
+	for _, i := range places {
+		switch {
+		case i < 0 || d.columns[i].fate != rewrite.Masked:
+		case d.columns[i].constant == nil && !nullToo:
+			return nil
+		case masked == nil:
+			masked = d.columns[i]
+		}
+	}
+	return masked
+}
+
+// recomputeGenerated keeps a hidden value from showing in a generated column.
+// Layouts do not say what such a column is computed from, so each is left to the
+// replica where that works. Beside a mask, the others need the operator's word.
+func (d *draft) recomputeGenerated() error {
+	masks := d.masks()
+	blanks := slices.ContainsFunc(d.columns, func(c *column) bool { return c.formerly || c.fate == rewrite.Masked })
+	atEnd := true
+	for _, c := range slices.Backward(d.columns) {
+		if blanks && c.fate == rewrite.Copied && !isPeriod(d.replica, c.Column) {
+			from := d.source.Columns[c.from]
+			if d.replicaComputes(c, atEnd) {
+				c.fate, c.convert, c.note = rewrite.Absent, nil, computedNote
+			} else if masks && from.Generated != table.NotGenerated && !containsName(d.Rules.Columns, from.Name) {
+				return fmt.Errorf("the generated column %q may reveal a masked one. Hide it with set or drop, make it the "+
+					"replica's last column, or list it in columns to send it as it is. Then reload", from.Name)
+			}
+		}
+		atEnd = atEnd && c.fate == rewrite.Absent
+	}
+	return nil
+}
+
+// replicaComputes reports whether the replica gets a generated column right when the images lack it.
+func (d *draft) replicaComputes(c *column, atEnd bool) bool {
+	if c.Generated == table.NotGenerated || !d.seen && !d.Created {
+		return false
+	}
+	keys := searchKeys(d.replica)
+	if d.mariaDB() {
+		return atEnd || c.Generated == table.Virtual && !indexed(d.replica, c.Name) && len(keys) > 0
+	}
+	at := d.replica.Index(c.Name)
+	return !slices.ContainsFunc(keys, func(key []int) bool { return slices.Contains(key, at) })
+}

@@ -1,0 +1,112 @@
+package transform
+
+import (
+	"binlog-relay/internal/binlog"
+	"binlog-relay/internal/report"
+	"binlog-relay/internal/rewrite"
+)
+
+// Plan rewrites the events that belong to one Table_map. AppendRows is for one
+// goroutine at a time; the other methods only read.
+//
+// A stream holds a plan for every table, and most of them change nothing. So a
+// plan keeps only what each event needs, and drafts the rest again on demand.
+type Plan struct {
+	in          Input
+	fingerprint [32]byte
+	// mapContent replaces that of the Table_map, unless it is nil.
+	mapContent []byte
+	rewriter   *rewrite.Rewriter
+	// unreadable says why the rows cannot be taken apart, if they cannot.
+	unreadable error
+	// keeps says, for each binlog.Change, that no image needs to be changed or checked.
+	keeps           [3]bool
+	v2, wholeJSON   bool
+	hides, reshapes bool
+}
+
+func (d *draft) plan() *Plan {
+	spec := d.spec()
+	p := &Plan{
+		in: d.Input, mapContent: d.mapContent, unreadable: d.source.unreadable(),
+		v2: spec.V2, wholeJSON: spec.WholeJSON, hides: d.hides(), reshapes: d.reshapes(),
+	}
+	for _, change := range [...]binlog.Change{binlog.Insert, binlog.Update, binlog.Delete} {
+		p.keeps[change] = d.keeps(change)
+	}
+	p.fingerprint = d.fingerprint(&spec)
+	if !spec.Identity {
+		p.rewriter = rewrite.New(spec)
+	}
+	return p
+}
+
+// Skips reports whether none of the table's events are sent.
+func (p *Plan) Skips() bool { return p.in.Rules.Skip }
+
+// Hides reports whether a column is dropped or masked, or the table skipped.
+func (p *Plan) Hides() bool { return p.hides }
+
+// Reshapes reports whether the replica's columns differ from the source's in
+// number, order, name or type, or a rule changes the rows.
+func (p *Plan) Reshapes() bool { return p.reshapes }
+
+// Fingerprint is equal for plans that make the same of the same events.
+func (p *Plan) Fingerprint() [32]byte { return p.fingerprint }
+
+// Mapping describes the plan, column by column.
+func (p *Plan) Mapping() report.Mapping {
+	mapping := report.Mapping{Table: p.in.tableName(), Skipped: p.Skips(), Columns: []report.ColumnMapping{}, Key: []string{}}
+	if p.Skips() {
+		return mapping
+	}
+	if d, err := newDraft(p.in); err == nil { // it was drafted from the same input before
+		d.describe(&mapping)
+	}
+	return mapping
+}
+
+// Keeps reports whether every event of type t, a Table_map or a Rows type, goes
+// out byte for byte. Others must go through AppendTableMap or AppendRows, even
+// if only to be checked.
+func (p *Plan) Keeps(t binlog.Type) bool {
+	if !t.IsRows() {
+		return t == binlog.TypeTableMap && p.mapContent == nil && !p.Skips()
+	}
+	format := binlog.RowsFormatOf(t)
+	return p.keeps[format.Change] && (format.V2 || !p.v2) && (!format.Partial || !p.wholeJSON)
+}
+
+// AppendTableMap appends the replica's Table_map as a bare event, with the header
+// and the table id of bare, the plan's own map. For a skipped table it appends nothing.
+func (p *Plan) AppendTableMap(dst []byte, bare binlog.Event) []byte {
+	switch {
+	case p.Skips():
+		return dst
+	case p.mapContent == nil:
+		return append(dst, bare...)
+	default:
+		return append(binlog.AppendTableMapStart(dst, bare), p.mapContent...)
+	}
+}
+
+// AppendRows appends one bare, uncompressed event in place of a Rows event of any
+// type. After Dropped or an error, dst has its old length. Once the plan has seen
+// an event with the same columns present, it allocates only to grow dst.
+func (p *Plan) AppendRows(dst []byte, bare binlog.Event) ([]byte, Effect, error) {
+	if p.Skips() {
+		return dst, Dropped, nil
+	}
+	if p.unreadable != nil && p.wholeJSON && len(bare) >= binlog.HeaderSize && bare.Type() == binlog.TypePartialUpdateRows {
+		return dst, Dropped, p.unreadable
+	}
+	if p.rewriter == nil {
+		d, err := newDraft(p.in)
+		if err != nil {
+			return dst, Dropped, err
+		}
+		p.rewriter = rewrite.New(d.spec())
+	}
+	dst, effect, err := p.rewriter.Append(dst, bare)
+	return dst, Effect(effect), err
+}

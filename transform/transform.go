@@ -1,0 +1,73 @@
+// Package transform reshapes a table's row events for one replica. Compile turns
+// the source's layout, the replica's layout and the rules into a Plan, and the
+// Plan rewrites Table_map and Rows events. The package does no I/O and reads no
+// clock, so an event always comes out the same.
+//
+// What cannot be made right is an error: from Compile if no row of the table
+// could be, and otherwise from the event that holds such a row. Errors name the
+// columns and the fix, and never quote a row's values.
+package transform
+
+import (
+	"errors"
+	"time"
+
+	"binlog-relay/internal/binlog"
+	"binlog-relay/internal/rewrite"
+	"binlog-relay/internal/table"
+)
+
+// ErrNeedsLayout is wrapped by the errors that Input.SourceLayout would resolve.
+var ErrNeedsLayout = errors.New("the source's layout of the table is not known")
+
+// Input is all that decides a Plan. The Plan keeps what it points to, so none of that may change.
+type Input struct {
+	Source binlog.Version
+	// Target is the replica's version. Zero means the source's.
+	Target binlog.Version
+	// Map is the event's Table_map. With nil, the plan is made from SourceLayout alone, to be shown.
+	Map *binlog.TableMap
+	// SourceLayout is nil if it is unknown. A map with names, column_count and skip do without.
+	// Where the two disagree Map is right, and a layout that contradicts a map without names is ignored.
+	SourceLayout *table.Layout
+	// ReplicaLayout is nil if the replica's table is missing or cannot be read: then
+	// only the rules change the rows. With it, a pin only selects the source's
+	// columns, which then match by name.
+	ReplicaLayout *table.Layout
+	Rules         table.Rules
+	// Created marks the rows of CREATE TABLE … SELECT, for which the replica gets that statement's columns.
+	Created bool
+	// Zone is the replica's time zone. Nil means UTC.
+	Zone *time.Location
+}
+
+// Effect is what a rewritten Rows event does on the replica.
+type Effect uint8
+
+// The kinds of Effect.
+const (
+	// Dropped means that nothing was appended.
+	Dropped = Effect(rewrite.Dropped)
+	// NoChange is an update that changes no value on the replica. Masked columns count as unchanged.
+	NoChange = Effect(rewrite.NoChange)
+	// Changes is every other event.
+	Changes = Effect(rewrite.Changes)
+)
+
+// Compile makes the plan for one table, or says why none of its rows can be sent.
+func Compile(in Input) (*Plan, error) {
+	if in.Target == (binlog.Version{}) {
+		in.Target = in.Source
+	}
+	if in.Zone == nil {
+		in.Zone = time.UTC
+	}
+	if in.Rules.Skip {
+		return &Plan{in: in, hides: true, reshapes: true, fingerprint: skipFingerprint}, nil
+	}
+	d, err := newDraft(in)
+	if err != nil {
+		return nil, err
+	}
+	return d.plan(), nil
+}
