@@ -1,0 +1,109 @@
+package store
+
+import (
+	"container/list"
+	"sync"
+
+	"binlog-relay/internal/binlog"
+)
+
+const (
+	// spareBlocks is how many stretches stay in memory while no reader is in them: 24 MiB.
+	spareBlocks = 192
+	// maxPooledEvent is the largest buffer that is kept for the next large event.
+	maxPooledEvent = 4 << 20
+)
+
+// block is a stretch in memory. Readers share it, so it is read and verified once for all that are near each other.
+type block struct {
+	start binlog.Place
+
+	// loading sets the next three. In the Writer's open block, data is the whole
+	// buffer, of which readers see only the published part.
+	loading sync.Once
+	data    []byte
+	// suspect means that data does not match the stretch's sum.
+	suspect bool
+	err     error
+
+	buffer *[]byte
+	// Store.mu guards these.
+	users int
+	spare *list.Element
+}
+
+var stretchBuffers, eventBuffers sync.Pool
+
+func (b *block) allocate(size int) {
+	pool := &stretchBuffers
+	if size > stretchSize {
+		pool = &eventBuffers
+	}
+	b.buffer, _ = pool.Get().(*[]byte)
+	if b.buffer == nil || len(*b.buffer) < size {
+		buffer := make([]byte, max(size, stretchSize))
+		b.buffer = &buffer
+	}
+	b.data = (*b.buffer)[:size]
+}
+
+func (b *block) free() {
+	switch {
+	case b.buffer == nil:
+	case len(*b.buffer) == stretchSize:
+		stretchBuffers.Put(b.buffer)
+	case len(*b.buffer) <= maxPooledEvent:
+		eventBuffers.Put(b.buffer)
+	}
+	b.buffer, b.data = nil, nil
+}
+
+// blockCache has the blocks in use, and the most recently used of the others. Store.mu guards it.
+type blockCache struct {
+	blocks map[binlog.Place]*block
+	spare  list.List
+}
+
+// use returns the block that starts at a place, which may have yet to be loaded.
+func (c *blockCache) use(start binlog.Place) *block {
+	b := c.blocks[start]
+	if b == nil {
+		b = &block{start: start}
+		c.add(b)
+	}
+	if b.spare != nil {
+		c.spare.Remove(b.spare)
+		b.spare = nil
+	}
+	b.users++
+	return b
+}
+
+func (c *blockCache) add(b *block) {
+	if c.blocks == nil {
+		c.blocks = make(map[binlog.Place]*block)
+	}
+	c.blocks[b.start] = b
+}
+
+// forget keeps later readers from finding b.
+func (c *blockCache) forget(b *block) {
+	if c.blocks[b.start] == b {
+		delete(c.blocks, b.start)
+	}
+}
+
+func (c *blockCache) release(b *block) {
+	if b.users--; b.users > 0 {
+		return
+	}
+	if c.blocks[b.start] == b && len(b.data) <= stretchSize {
+		b.spare = c.spare.PushBack(b)
+		if c.spare.Len() <= spareBlocks {
+			return
+		}
+		b, _ = c.spare.Remove(c.spare.Front()).(*block)
+	}
+	c.forget(b)
+	b.free()
+}
