@@ -1,5 +1,7 @@
 package convert
 
+import "encoding/binary"
+
 // Row images hold numbers of any size from one to eight bytes, in both byte orders.
 
 func readLittle(b []byte) (n uint64) {
@@ -17,17 +19,11 @@ func readBig(b []byte) (n uint64) {
 }
 
 func appendLittle(dst []byte, n uint64, size int) []byte {
-	for i := range size {
-		dst = append(dst, byte(n>>(8*i)))
-	}
-	return dst
+	return binary.LittleEndian.AppendUint64(dst, n)[:len(dst)+size]
 }
 
 func appendBig(dst []byte, n uint64, size int) []byte {
-	for i := size - 1; i >= 0; i-- {
-		dst = append(dst, byte(n>>(8*i)))
-	}
-	return dst
+	return binary.BigEndian.AppendUint64(dst, n<<(64-8*size))[:len(dst)+size]
 }
 
 // signExtend reads the low size bytes of n as two's complement.

@@ -45,10 +45,10 @@ func fieldOf(c column) field {
 	if t.prefix == 1 && t.maxBytes > math.MaxUint8 {
 		t.prefix = 2
 	}
-	switch {
-	case c.wire.Type == binlog.ColumnVarCharCompressed:
+	switch c.wire.Type {
+	case binlog.ColumnVarCharCompressed:
 		t.maxBytes-- // the metadata counts the compression header
-	case c.wire.Type == binlog.ColumnVector:
+	case binlog.ColumnVector:
 		t.maxBytes = 4 * uint64(max(c.Length, 0))
 	}
 	if c.family == textFamily && (c.Type == table.Char || c.Type == table.VarChar) {
@@ -94,7 +94,9 @@ func (t *field) seal(dst []byte, start int) ([]byte, error) {
 	if size>>(8*t.prefix) != 0 {
 		return dst, errTooLong
 	}
-	appendLittle(dst[:start], size, t.prefix)
+	for i := range t.prefix {
+		dst[start+i] = byte(size >> (8 * i))
+	}
 	return dst, nil
 }
 

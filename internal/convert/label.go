@@ -2,6 +2,7 @@ package convert
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"binlog-relay/internal/charset"
@@ -24,6 +25,15 @@ func shown(label string) string {
 
 // sameLabel allows for either label having come from information_schema.
 func sameLabel(a, b string) bool { return a == b || shown(a) == b || a == shown(b) }
+
+// extendsLabels reports whether the target's members start with the source's.
+func extendsLabels(source, target column) bool {
+	first := target.Members[:min(len(source.Members), len(target.Members))]
+	if hidesLabels(source) && hidesLabels(target) {
+		return slices.EqualFunc(source.Members, first, sameLabel)
+	}
+	return slices.Equal(source.Members, first)
+}
 
 // matchLabels returns the target's value for each of the source's members, or
 // 0 if no member, or more than one, may be the same.

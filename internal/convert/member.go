@@ -2,7 +2,6 @@ package convert
 
 import (
 	"math/bits"
-	"slices"
 
 	"binlog-relay/internal/table"
 )
@@ -61,8 +60,7 @@ func (t members) numbers(labels []string) map[string]uint64 {
 
 func newMember(source, target column) Func {
 	from, to := membersOf(source), membersOf(target)
-	if from.set == to.set && from.size == to.size && from.count <= to.count &&
-		slices.EqualFunc(source.Members, target.Members[:from.count], sameLabel) {
+	if from.set == to.set && from.size == to.size && extendsLabels(source, target) {
 		return nil
 	}
 	mapped := matchLabels(source, target)
@@ -91,4 +89,3 @@ func newMember(source, target column) Func {
 		return appendLittle(dst, result, to.size), nil
 	}
 }
-

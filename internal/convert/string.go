@@ -102,7 +102,8 @@ func (c *stringConversion) appendField(dst, content, stored []byte) ([]byte, err
 	}
 	// A replica compares compressed bytes when it looks for a row without a key,
 	// so keep the server's own where the content allows.
-	if body := start + c.to.prefix; c.from.compressed && c.to.compressed && bytes.Equal(dst[body:], content) {
+	body := start + c.to.prefix
+	if c.from.compressed && c.to.compressed && len(stored) < len(content) && bytes.Equal(dst[body:], content) {
 		if _, err := c.to.fit(content); err != nil {
 			return dst, err
 		}

@@ -115,7 +115,7 @@ func (c change) apply(scratch []byte, v value, depth int) ([]byte, value, error)
 	}
 	place, found := s.locate(parent)
 	switch {
-	case len(rest) == 0 && c.operation == insert && !(found && s.isKey):
+	case len(rest) == 0 && c.operation == insert && (!found || !s.isKey):
 		return splice{place: place, adds: true, key: s.key, value: c.value}.apply(scratch, parent)
 	case !found || len(rest) == 0 && c.operation == insert:
 		return scratch, v, errMismatch
