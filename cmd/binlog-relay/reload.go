@@ -1,0 +1,27 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func (a *app) reloadCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "reload",
+		Short: "Apply a changed config",
+		Long: `Make the running relay read its config file again, as SIGHUP does. A new source
+address is applied too. A config with a mistake changes nothing.
+
+env() in the config is read from the relay's environment, not this command's.`,
+		Example:           "  binlog-relay reload --config /etc/binlog-relay/relay.hcl",
+		Args:              arguments(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			relay, err := a.relay()
+			if err != nil {
+				return err
+			}
+			if err := relay.Reload(cmd.Context()); err != nil {
+				return err
+			}
+			return printf(cmd, "The config is reloaded.\n")
+		},
+	}
+}

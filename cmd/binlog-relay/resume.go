@@ -1,0 +1,45 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"binlog-relay/internal/table"
+)
+
+func (a *app) resumeCommand() *cobra.Command {
+	var forward, withhold bool
+	cmd := &cobra.Command{
+		Use:   "resume NAME",
+		Short: "Let a paused downstream go on",
+		Long: `Read the replica's layouts again, and let a paused downstream go on.
+
+A downstream that on_alter = "pause" holds before an ALTER needs --forward or
+--withhold, which decides that one statement.`,
+		Example: `  binlog-relay resume reporting
+  binlog-relay resume reporting --withhold`,
+		Args:              arguments("NAME"),
+		ValidArgsFunction: a.completeDownstream,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var decision table.AlterPolicy
+			switch {
+			case forward && withhold:
+				return usagef("give --forward or --withhold, not both")
+			case forward:
+				decision = table.Forward
+			case withhold:
+				decision = table.Withhold
+			}
+			relay, err := a.relay()
+			if err != nil {
+				return err
+			}
+			if err := relay.Resume(cmd.Context(), args[0], decision); err != nil {
+				return err
+			}
+			return printf(cmd, "%s is resumed.\n", args[0])
+		},
+	}
+	cmd.Flags().BoolVar(&forward, "forward", false, "send the waiting ALTER to the replica")
+	cmd.Flags().BoolVar(&withhold, "withhold", false, "send an empty transaction in place of the waiting ALTER")
+	return cmd
+}

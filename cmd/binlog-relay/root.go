@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"binlog-relay/conf"
+	"binlog-relay/internal/admin"
+	"binlog-relay/internal/report"
+)
+
+const (
+	// statusTimeout is how long a relay may take to say how it is.
+	statusTimeout = 15 * time.Second
+	// cancelGrace is how long an interrupted command waits for the relay to undo its work.
+	cancelGrace = time.Minute
+)
+
+// app is what every command shares.
+type app struct {
+	configPath string
+	// accepted is set once the command line has been parsed. An error before that is one of usage.
+	accepted bool
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "binlog-relay",
+		Short: "Replicate MySQL and MariaDB to replicas whose tables differ from the source's",
+		Long: `binlog-relay is a replica to one MySQL or MariaDB source, and a source to many
+stock replicas. Each replica gets rows in its own table layout, or its stream
+stops with a reason.
+
+Exit status: 0 fine, 1 a problem was found or the action failed, 2 wrong usage
+or config.`,
+		Example: `  binlog-relay init db1:3306    # write relay.hcl
+  binlog-relay check            # test it, and show each table's plan
+  binlog-relay run
+  binlog-relay status`,
+		Version:       currentVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmd.ValidateFlagGroups()
+			a.accepted = err == nil
+			return err
+		},
+	}
+	root.SetVersionTemplate("binlog-relay {{.Version}}\n")
+	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "relay.hcl", "the config `FILE`")
+	_ = root.MarkPersistentFlagFilename("config", "hcl")
+	root.AddCommand(
+		a.initCommand(), a.checkCommand(), a.runCommand(), a.statusCommand(), a.reloadCommand(),
+		a.pauseCommand(), a.resumeCommand(), a.alterCommand(), a.verifyCommand(), a.schemaCommand(), versionCommand(),
+	)
+	return root
+}
+
+func (a *app) loadConfig() (*conf.Config, error) {
+	config, err := conf.Load(a.configPath)
+	if err != nil {
+		return nil, &admin.ConfigError{Err: err}
+	}
+	return config, nil
+}
+
+// relay returns a client for the running relay. It reads only data_dir, so it needs none of the config's secrets.
+func (a *app) relay() (admin.Client, error) {
+	dataDir, err := conf.DataDir(a.configPath)
+	if err != nil {
+		return admin.Client{}, &admin.ConfigError{Err: err}
+	}
+	return admin.Client{DataDir: dataDir, Grace: cancelGrace}, nil
+}
+
+// relayStatus asks the running relay how it is, and does not hang on one that is frozen.
+func (a *app) relayStatus(ctx context.Context) (report.Status, error) {
+	relay, err := a.relay()
+	if err != nil {
+		return report.Status{}, err
+	}
+	relay.Grace = 0
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	return relay.Status(ctx)
+}
+
+// completeDownstream offers the running relay's downstreams or, failing that, the config's.
+func (a *app) completeDownstream(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var names []cobra.Completion
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	if status, err := a.relayStatus(cmd.Context()); err == nil {
+		for _, d := range status.Downstreams {
+			names = append(names, cobra.CompletionWithDesc(d.Name, string(d.State)))
+		}
+	} else if config, err := a.loadConfig(); err == nil {
+		for _, d := range config.Downstreams {
+			names = append(names, d.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// printf writes a command's result. It fails if the result cannot be written, as on a full disk.
+func printf(cmd *cobra.Command, format string, args ...any) error {
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), format, args...)
+	return err
+}
+
+func printJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

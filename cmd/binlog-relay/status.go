@@ -1,0 +1,38 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"binlog-relay/internal/display"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the source link, the store and each downstream",
+		Long: `Show what the running relay is doing. For each downstream: its state and the
+reason for it, the positions sent and applied, its lag, the tables that are
+reshaped, the ALTERs that were withheld, and the oldest prepared XA branch.
+
+The exit status is 0 whenever the relay answers, whatever the states are.`,
+		Example: `  binlog-relay status
+  binlog-relay status --json | jq '.downstreams[] | {name, state, lag_seconds}'`,
+		Args:              arguments(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			status, err := a.relayStatus(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), status)
+			}
+			return printf(cmd, "%s", display.Status(status, time.Now()))
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print every field as JSON")
+	return cmd
+}
