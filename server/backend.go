@@ -1,0 +1,49 @@
+// Package server makes the relay look like a MySQL or MariaDB source: it handles
+// logins, TLS, the SQL that replicas and tools ask, and the dump commands. What
+// there is to serve comes from a Backend.
+package server
+
+import (
+	"context"
+
+	"binlog-relay/internal/store"
+	"binlog-relay/internal/wire"
+)
+
+// Backend supplies accounts and the log. Its methods are called concurrently.
+type Backend interface {
+	// Password returns a user's password. It is asked again before each command,
+	// and a session whose password has changed is closed.
+	Password(user string) (string, bool)
+	// Identity returns false until the source has been reached once. Until then
+	// logins get an error after which replicas try again.
+	Identity() (Identity, bool)
+	// Logs lists the log's files, oldest first. The last one's size is the end of the log.
+	Logs() []LogFile
+	// GTIDs returns the GTIDs up to the end of the log, and those before its start.
+	GTIDs() (executed, purged string)
+	// GTIDsAt answers MariaDB's binlog_gtid_pos.
+	GTIDsAt(file string, offset uint64) (string, bool)
+	// Dump streams the log until ctx ends, which it does when the client goes away.
+	// A blocked write fails then too. The server flushes w afterwards. If Dump
+	// returns nil, the client gets an EOF packet. After context.Canceled the
+	// connection just closes, so a replica comes back. Any other error stops a
+	// replica, with code 1236 and the error's text.
+	Dump(ctx context.Context, req *DumpRequest, w *wire.Writer) error
+}
+
+// Identity is who the relay is, and whose log it serves.
+type Identity struct {
+	ServerID uint32
+	UUID     string
+	Source   store.Source
+}
+
+// LogFile is one line of SHOW BINARY LOGS.
+type LogFile struct {
+	Name string
+	Size uint64
+}
+
+// DumpRequest is a dump command, with all that its session said before it.
+type DumpRequest = wire.DumpRequest

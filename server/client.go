@@ -1,0 +1,59 @@
+package server
+
+import (
+	"fmt"
+
+	"binlog-relay/internal/binlog"
+)
+
+// clientSigns is the evidence of what kind of client a session has. Stock replicas
+// give themselves away by the exact words of their first two questions: they
+// ask the time, and then the server id, each flavour in its own way.
+type clientSigns struct {
+	library, version string // from the connection attributes
+	askedTime        bool   // in the last statement
+	flavor           binlog.Flavor
+	registered       bool
+}
+
+func (s *clientSigns) observe(sql string) {
+	switch {
+	case s.askedTime && sql == "SELECT @@GLOBAL.SERVER_ID":
+		s.flavor = binlog.MySQL
+	case s.askedTime && sql == "SHOW VARIABLES LIKE 'SERVER_ID'":
+		s.flavor = binlog.MariaDB
+	}
+	s.askedTime = sql == "SELECT UNIX_TIMESTAMP()"
+}
+
+// replica returns the version of a stock replica, and zero for any other client.
+func (c *session) replica() binlog.Version {
+	if c.client.flavor == 0 || !c.client.registered {
+		return binlog.Version{}
+	}
+	lowest := binlog.Version{Flavor: binlog.MySQL, Major: 5, Minor: 7}
+	switch {
+	case c.client.flavor == binlog.MariaDB:
+		lowest = binlog.Version{Flavor: binlog.MariaDB, Major: 10}
+	case !c.sql.User("replica_uuid").Null(): // the new words came with this release
+		lowest = binlog.Version{Flavor: binlog.MySQL, Major: 8, Patch: 26}
+	}
+	told := binlog.ParseVersion(c.client.version)
+	if !told.AtLeast(lowest.Major, lowest.Minor, lowest.Patch) {
+		return lowest
+	}
+	told.Flavor = lowest.Flavor
+	return told
+}
+
+// checkFlavor refuses a stock replica whose flavour is not the source's. Some
+// such pairs would start, and then fail on the first GTID, JSON or XA event.
+func (c *session) checkFlavor(replica binlog.Flavor) error {
+	source := c.source()
+	if replica == 0 || replica == source.Flavor {
+		return nil
+	}
+	c.server.warn("replica of the other flavour refused", "client", c.socket.RemoteAddr(), "user", c.user, "flavour", replica)
+	return fmt.Errorf("binlog-relay does not translate between flavours: this replica is %s and the source is %s. Use a %s replica",
+		replica, source, source.Flavor)
+}

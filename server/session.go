@@ -1,0 +1,128 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"binlog-relay/internal/binlog"
+	"binlog-relay/internal/minisql"
+)
+
+// The limits after login. None but the first applies to a dump.
+const (
+	// maxCommand leaves room for a set of a hundred thousand GTID intervals.
+	maxCommand   = 4 << 20
+	idleTimeout  = 8 * time.Hour
+	replyTimeout = time.Minute
+)
+
+// A session is one client's connection. Only its own goroutine uses it.
+type session struct {
+	packets
+	server   *Server
+	socket   net.Conn  // under any TLS, so closing it never blocks
+	tls      *tls.Conn // nil without TLS
+	id       uint32
+	identity Identity
+
+	user, password, method string
+	client                 clientSigns
+	sql                    *minisql.Session
+}
+
+func (c *session) source() binlog.Version { return binlog.ParseVersion(c.identity.Source.Version) }
+
+func (c *session) serveCommands(ctx context.Context) error {
+	c.sql = minisql.NewSession(c)
+	for {
+		command, err := c.nextCommand()
+		if err != nil {
+			return c.sendError(err)
+		}
+		switch code, body := command[0], command[1:]; code {
+		case mysql.COM_QUIT:
+			return nil
+		case mysql.COM_BINLOG_DUMP, mysql.COM_BINLOG_DUMP_GTID:
+			return c.dump(ctx, code, body) // as on a real source, nothing follows a dump
+		default:
+			if failure, failed := errors.AsType[*mysql.MyError](c.answer(code, body)); failed {
+				c.queue(errorPacket(failure))
+			}
+		}
+		if err := c.flush(); err != nil {
+			return err
+		}
+	}
+}
+
+// nextCommand returns a packet that is not empty.
+func (c *session) nextCommand() ([]byte, error) {
+	c.sequence = 0
+	if err := c.socket.SetDeadline(time.Now().Add(idleTimeout)); err != nil {
+		return nil, err
+	}
+	command, err := c.read(maxCommand)
+	_ = c.socket.SetDeadline(time.Now().Add(replyTimeout)) // on a closed socket the reply fails too
+	switch {
+	case err != nil:
+		return nil, err
+	case len(command) == 0:
+		return nil, errMalformed()
+	}
+	// The source may have changed since the last command.
+	if identity, known := c.server.backend.Identity(); known {
+		c.identity = identity
+	}
+	return command, c.checkAccount()
+}
+
+func errMalformed() error { return mysql.NewDefaultError(mysql.ER_MALFORMED_PACKET) }
+
+// answer queues the reply to a command, or returns a *mysql.MyError.
+func (c *session) answer(code byte, body []byte) error {
+	switch code {
+	case mysql.COM_QUERY:
+		return c.query(string(body))
+	case mysql.COM_REGISTER_SLAVE:
+		return c.register(body)
+	case mysql.COM_PING, mysql.COM_INIT_DB:
+		c.queue(okPacket(""))
+	case mysql.COM_RESET_CONNECTION:
+		c.sql = minisql.NewSession(c)
+		c.queue(okPacket(""))
+	case mysql.COM_STATISTICS:
+		c.queue(fmt.Appendf(nil, "Uptime: %d  Threads: %d", c.server.uptime(), c.server.sessions.Load()))
+	case mysql.COM_STMT_CLOSE, mysql.COM_STMT_SEND_LONG_DATA: // these get no reply
+	case mysql.COM_STMT_PREPARE:
+		return mysql.NewError(mysql.ER_UNSUPPORTED_PS, "binlog-relay has no prepared statements; send the statement as text")
+	default:
+		return mysql.NewError(mysql.ER_UNKNOWN_COM_ERROR, fmt.Sprintf("binlog-relay does not support command 0x%02x", code))
+	}
+	return nil
+}
+
+func (c *session) query(sql string) error {
+	c.client.observe(sql)
+	// A MySQL replica never gets as far as the dump if it dislikes this answer.
+	if sql == "SELECT @@GLOBAL.GTID_MODE" {
+		if err := c.checkFlavor(c.client.flavor); err != nil {
+			return mysql.NewError(mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG, err.Error())
+		}
+	}
+	result, err := c.sql.Execute(sql)
+	switch {
+	case err != nil:
+		return err
+	case result == nil:
+		c.queue(okPacket(""))
+	default:
+		c.queueResult(result)
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package server
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"binlog-relay/internal/binlog"
+	"binlog-relay/internal/minisql"
+)
+
+// settable are the variables that drivers read and set as they connect.
+var settable = map[string]minisql.Value{
+	"auto_increment_increment": minisql.Number(1),
+	"autocommit":               minisql.Switch(true),
+	"character_set_client":     minisql.Text("utf8mb4"),
+	"character_set_connection": minisql.Text("utf8mb4"),
+	"character_set_database":   minisql.Text("utf8mb4"),
+	"character_set_results":    minisql.Text("utf8mb4"),
+	"character_set_server":     minisql.Text("utf8mb4"),
+	"collation_connection":     minisql.Text("utf8mb4_general_ci"),
+	"collation_database":       minisql.Text("utf8mb4_general_ci"),
+	"collation_server":         minisql.Text("utf8mb4_general_ci"),
+	"interactive_timeout":      minisql.Number(idleTimeout / time.Second),
+	"lock_wait_timeout":        minisql.Number(0),
+	"max_join_size":            minisql.Number(0),
+	"net_read_timeout":         minisql.Number(idleTimeout / time.Second),
+	"net_write_timeout":        minisql.Number(replyTimeout / time.Second),
+	"sql_log_bin":              minisql.Switch(true),
+	"sql_mode":                 minisql.Text(""),
+	"sql_safe_updates":         minisql.Switch(false),
+	"sql_select_limit":         minisql.Number(0),
+	"time_zone":                minisql.Text("+00:00"),
+	"transaction_isolation":    minisql.Text("REPEATABLE-READ"),
+	"tx_isolation":             minisql.Text("REPEATABLE-READ"),
+	"wait_timeout":             minisql.Number(idleTimeout / time.Second),
+}
+
+// Variables implements minisql.Host. Some are absent on purpose, because error
+// 1193 is what makes a replica do without a feature: rpl_semi_sync_*, for which
+// MySQL takes any value as a yes, and MariaDB's skip_replication.
+func (c *session) Variables() map[string]minisql.Variable {
+	variables := make(map[string]minisql.Variable, 64)
+	for name, value := range settable {
+		variables[name] = minisql.Variable{Value: value, Settable: true}
+	}
+	for _, group := range []map[string]minisql.Value{c.identityVariables(), c.gtidVariables()} {
+		for name, value := range group {
+			variables[name] = minisql.Variable{Value: value}
+		}
+	}
+	return variables
+}
+
+func (c *session) version() string { return strings.TrimPrefix(c.identity.Source.Version, "5.5.5-") }
+
+func (c *session) identityVariables() map[string]minisql.Value {
+	source := c.identity.Source
+	checksum := "NONE"
+	if source.Checksum {
+		checksum = "CRC32"
+	}
+	return map[string]minisql.Value{
+		"binlog_checksum":          minisql.Text(checksum),
+		"binlog_format":            minisql.Text("ROW"),
+		"binlog_relay_source_id":   minisql.Text(source.ID),
+		"have_ssl":                 minisql.Text("YES"),
+		"log_bin":                  minisql.Switch(true),
+		"log_replica_updates":      minisql.Switch(true),
+		"log_slave_updates":        minisql.Switch(true),
+		"lower_case_table_names":   minisql.Number(source.LowerCaseTableNames),
+		"max_allowed_packet":       minisql.Number(1 << 30), // the largest event
+		"read_only":                minisql.Switch(true),
+		"require_secure_transport": minisql.Switch(c.server.security.Load().required),
+		"server_id":                minisql.Number(c.identity.ServerID),
+		"system_time_zone":         minisql.Text("UTC"),
+		"version":                  minisql.Text(c.version()),
+		"version_comment":          minisql.Text("binlog-relay"),
+	}
+}
+
+// gtidVariables has only those of the source's flavour, since tools tell flavours apart by them.
+func (c *session) gtidVariables() map[string]minisql.Value {
+	executed, purged := c.server.backend.GTIDs()
+	if c.source().Flavor == binlog.MySQL {
+		return map[string]minisql.Value{
+			"gtid_executed": minisql.Text(executed),
+			"gtid_mode":     minisql.Text(cmp.Or(c.identity.Source.GTIDMode, "OFF")),
+			"gtid_purged":   minisql.Text(purged),
+			"server_uuid":   minisql.Text(c.identity.UUID),
+		}
+	}
+	position := executed
+	if set, err := binlog.ParseGTIDSet(executed); err == nil {
+		position = set.String() // one GTID for each domain
+	}
+	return map[string]minisql.Value{
+		"gtid_binlog_pos":   minisql.Text(position),
+		"gtid_binlog_state": minisql.Text(executed),
+		"gtid_current_pos":  minisql.Text(position),
+		"gtid_domain_id":    minisql.Number(c.identity.Source.DomainID),
+		"gtid_slave_pos":    minisql.Text(""),
+	}
+}
