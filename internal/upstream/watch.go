@@ -1,0 +1,105 @@
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+)
+
+// strikesToReconnect is how many heartbeats in a row may contradict the source's own account of its log.
+const strikesToReconnect = 2
+
+// watch asks the source, on a second session, what a dump does not tell: that its
+// settings have changed, and that its log was reset under a dump thread that goes on sending heartbeats.
+type watch struct {
+	attempt *attempt
+	dumping *server
+	// rotated is set at a new file, which every change of gtid_mode or binlog_checksum brings.
+	rotated atomic.Bool
+	idle    chan position
+
+	session *server // nil until needed
+	// suspect is where the dump has been idle, for strikes heartbeats, while the source's log ended elsewhere.
+	suspect position
+	strikes int
+}
+
+func newWatch(a *attempt, dumping *server) *watch {
+	return &watch{attempt: a, dumping: dumping, idle: make(chan position, 1)}
+}
+
+// idleAt takes the dump's position at a heartbeat. It never blocks.
+func (w *watch) idleAt(p position) {
+	select {
+	case w.idle <- p:
+	default:
+	}
+}
+
+func (w *watch) run(ctx context.Context) {
+	ticker := time.NewTicker(heartbeatPeriod)
+	defer ticker.Stop()
+	defer w.hangUp()
+	for {
+		var err error
+		select {
+		case <-ctx.Done():
+			return
+		case p := <-w.idle:
+			err = w.checkEnd(ctx, p)
+		case <-ticker.C:
+			err = w.refresh(ctx)
+		}
+		if err != nil {
+			// The dump's own fate decides whether the link is up.
+			w.attempt.link.log.Debug("cannot check on the source", "error", err)
+			w.hangUp()
+		}
+	}
+}
+
+func (w *watch) hangUp() {
+	if w.session != nil {
+		w.session.close()
+		w.session = nil
+	}
+}
+
+// ask connects, which reads everything, or else calls again on the open session.
+func (w *watch) ask(ctx context.Context, again func(*server, context.Context) error) (err error) {
+	if w.session != nil {
+		return again(w.session, ctx)
+	}
+	w.session, err = connect(ctx, w.attempt.source.Account)
+	return err
+}
+
+func (w *watch) refresh(ctx context.Context) error {
+	if !w.rotated.Swap(false) {
+		return nil
+	}
+	err := w.ask(ctx, (*server).identify)
+	if err == nil {
+		err = w.attempt.link.describe(w.session)
+	}
+	if err != nil {
+		w.rotated.Store(true)
+	}
+	return err
+}
+
+func (w *watch) checkEnd(ctx context.Context, idle position) error {
+	if err := w.ask(ctx, (*server).readEnd); err != nil {
+		return err
+	}
+	if idle != w.suspect {
+		w.suspect, w.strikes = idle, 0
+	}
+	if w.session.end == idle && w.session.ID == w.dumping.ID {
+		w.strikes = 0
+	} else if w.strikes++; w.strikes >= strikesToReconnect {
+		w.attempt.cancel(fmt.Errorf("the dump is idle at %s, but the source's log ends at %s", idle, w.session.end))
+	}
+	return nil
+}
