@@ -57,7 +57,7 @@ func newDraft(in Input) (*draft, error) {
 	d := &draft{Input: in, source: source}
 	for _, stage := range [...]func() error{
 		d.withhold, d.match, d.checkPeriods, d.checkUnmatched, d.decideFates, d.checkMasks, d.recomputeGenerated,
-		d.chooseSent, d.planGuard, d.checkReadable, d.buildMap,
+		d.spellOutDefaults, d.chooseSent, d.checkOwnGenerated, d.planGuard, d.checkReadable, d.buildMap,
 	} {
 		if err := stage(); err != nil {
 			return nil, err

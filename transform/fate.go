@@ -63,8 +63,8 @@ func (d *draft) give(c *column, constant table.Constant) (err error) {
 	switch {
 	case isPeriod(d.replica, c.Column):
 		return fmt.Errorf("set cannot change %q, which the table's system versioning maintains. Remove it from set, then reload", c.Name)
-	case d.seen && d.mariaDB() && c.Generated == table.Virtual && indexed(d.replica, c.Name):
-		return fmt.Errorf("set would corrupt the index on the generated column %q. Remove it from set, and make it the replica's last column", c.Name)
+	case d.seen && c.Generated == table.Virtual && !d.alwaysComputes(c, false):
+		return fmt.Errorf("set would corrupt the index on the generated column %q. Drop that index on the replica", c.Name)
 	case constant.Null && !c.Nullable:
 		return fmt.Errorf("set gives null to %q, which is NOT NULL. Give it a value, then reload", c.Name)
 	case constant.Null:

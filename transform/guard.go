@@ -22,6 +22,8 @@ type guard struct {
 	unidentified error
 
 	needed []neededColumn
+	// stored names the generated column for baseOfStored.
+	stored string
 }
 
 // neededColumn is one that the replica would get wrong if an after image omitted it.
@@ -37,6 +39,8 @@ const (
 	harmless omission = iota
 	otherDefault
 	unknownDefault
+	// baseOfStored marks a column that a stored generated one of the replica's may be computed from.
+	baseOfStored
 	// notComputed concerns updates too: MariaDB leaves a virtual column out of MINIMAL images even when it changes.
 	notComputed
 )
@@ -73,6 +77,9 @@ func (g *guard) CheckAfter(change binlog.Change, present binlog.Bitmap) error {
 		case change != binlog.Insert:
 		case c.reason == unknownDefault:
 			return fmt.Errorf("%w, and only it gives the default of %q, which an insert omits", ErrNeedsLayout, c.name)
+		case c.reason == baseOfStored:
+			return fmt.Errorf("an insert omits %q, so the replica may not compute its stored column %q. "+
+				"Make that its last column, or set binlog_row_image=FULL on the source", c.name, g.stored)
 		default:
 			return fmt.Errorf("an insert omits %q, and the replica's default for it is not the source's. "+
 				"Give both the same default, or set binlog_row_image=FULL on the source", c.name)
@@ -92,6 +99,9 @@ func (d *draft) planGuard() error {
 	}
 	// Tables that are equal in all that a Table_map shows are left to the replica, as they are without a relay.
 	alike := !d.reshapes()
+	if c := d.awaitsBase(); c != nil {
+		d.guard.stored = c.Name
+	}
 	for _, c := range d.sent {
 		if c.fate != rewrite.Copied {
 			continue
@@ -107,6 +117,8 @@ func (d *draft) planGuard() error {
 func (d *draft) omission(c *column) omission {
 	from := d.source.Columns[c.from]
 	switch {
+	case d.guard.stored != "" && from.Generated == table.NotGenerated:
+		return baseOfStored
 	case !d.source.described[c.from]:
 		return unknownDefault
 	case d.mariaDB() && from.Generated == table.Virtual && !indexed(d.source.Layout, from.Name):

@@ -101,10 +101,14 @@ func (d *draft) wholeRowServes(keyInherited bool) bool {
 	return keyInherited || !d.hides() || d.firstOwn() == nil
 }
 
-// unrepeatable returns a column that MariaDB would compare with a default that no row holds, or nil.
+// unrepeatable returns a column for which MariaDB would search with a default that no row holds, or nil.
 func (d *draft) unrepeatable() *column {
+	if !d.mariaDB() || !d.seen {
+		return nil
+	}
 	for _, c := range d.columns {
-		if d.mariaDB() && c.from < 0 && !c.given && (c.fate == rewrite.Stamped || c.AutoIncrement) {
+		computed := c.Generated == table.Virtual || c.Role == table.UniqueHash
+		if computed && c.fate != rewrite.Copied || c.fate == rewrite.Stamped || c.AutoIncrement && c.fate == rewrite.Absent {
 			return c
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"binlog-relay/internal/rewrite"
-	"binlog-relay/internal/table"
 )
 
 // checkMasks refuses a constant where rows must differ. A table with no key may
@@ -63,39 +62,4 @@ func (d *draft) firstMasked(places []int, nullToo bool) (masked *column) {
 		}
 	}
 	return masked
-}
-
-// recomputeGenerated keeps a hidden value from showing in a generated column.
-// Layouts do not say what such a column is computed from, so each is left to the
-// replica where that works. Beside a mask, the others need the operator's word.
-func (d *draft) recomputeGenerated() error {
-	masks := d.masks()
-	blanks := slices.ContainsFunc(d.columns, func(c *column) bool { return c.formerly || c.fate == rewrite.Masked })
-	atEnd := true
-	for _, c := range slices.Backward(d.columns) {
-		if blanks && c.fate == rewrite.Copied && !isPeriod(d.replica, c.Column) {
-			from := d.source.Columns[c.from]
-			if d.replicaComputes(c, atEnd) {
-				c.fate, c.convert, c.note = rewrite.Absent, nil, computedNote
-			} else if masks && from.Generated != table.NotGenerated && !containsName(d.Rules.Columns, from.Name) {
-				return fmt.Errorf("the generated column %q may reveal a masked one. Hide it with set or drop, make it the "+
-					"replica's last column, or list it in columns to send it as it is. Then reload", from.Name)
-			}
-		}
-		atEnd = atEnd && c.fate == rewrite.Absent
-	}
-	return nil
-}
-
-// replicaComputes reports whether the replica gets a generated column right when the images lack it.
-func (d *draft) replicaComputes(c *column, atEnd bool) bool {
-	if c.Generated == table.NotGenerated || !d.seen && !d.Created {
-		return false
-	}
-	keys := searchKeys(d.replica)
-	if d.mariaDB() {
-		return atEnd || c.Generated == table.Virtual && !indexed(d.replica, c.Name) && len(keys) > 0
-	}
-	at := d.replica.Index(c.Name)
-	return !slices.ContainsFunc(keys, func(key []int) bool { return slices.Contains(key, at) })
 }

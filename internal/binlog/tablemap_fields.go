@@ -222,8 +222,8 @@ func (m *TableMap) appendFields(dst []byte) []byte {
 	}
 	dst = m.appendBits(dst, fieldSignedness, func(c *MapColumn) bool { return c.Unsigned })
 	dst = m.appendCollations(dst, fieldDefaultCharset, fieldColumnCharset)
-	dst = m.appendEach(dst, fieldDimensions, func(b []byte, c *MapColumn) []byte { return AppendPacked(b, uint64(c.Dimensions)) })
 	dst = m.appendEach(dst, fieldGeometry, func(b []byte, c *MapColumn) []byte { return AppendPacked(b, uint64(c.Geometry)) })
+	dst = m.appendEach(dst, fieldDimensions, func(b []byte, c *MapColumn) []byte { return AppendPacked(b, uint64(c.Dimensions)) })
 	if m.Metadata == MinimalMetadata {
 		return dst
 	}

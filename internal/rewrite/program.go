@@ -193,6 +193,8 @@ func (c *compiler) step(t *Target, kind imageKind, place []int) (step, bool) {
 		return s, kind == inserted || place[t.From] >= 0
 	case Filled:
 		return s, kind != updated
+	case Defaulted:
+		return s, kind == inserted
 	case Stamped:
 		s.action = putStamp
 		return s, kind == inserted && t.OnInsert || kind == updated && t.OnUpdate

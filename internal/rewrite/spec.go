@@ -50,6 +50,8 @@ const (
 	Masked
 	// Filled columns have a constant in inserts and in before images.
 	Filled
+	// Defaulted columns have a constant in inserts only.
+	Defaulted
 	// Stamped columns get the event's time in inserts, in updates, or in both.
 	Stamped
 )
@@ -62,7 +64,7 @@ type Target struct {
 	From int
 	// Convert appends a Copied value in the target's type. With nil the bytes are the same.
 	Convert func(dst, value []byte) ([]byte, error)
-	// Constant is the field of a Masked or Filled column, or nil for NULL.
+	// Constant is the field of a Masked, Filled or Defaulted column, or nil for NULL.
 	Constant []byte
 	// Stamp appends the field of a Stamped column.
 	Stamp func(dst []byte, unix int64) ([]byte, error)
