@@ -73,6 +73,15 @@ func isMissing(err error) bool {
 	return code == mysql.ER_NO_SUCH_TABLE || code == mysql.ER_BAD_DB_ERROR
 }
 
+// isBroken reports whether the server cannot open a table, which then takes no rows either.
+func isBroken(err error) bool {
+	const notInEngine, tablespaceMissing = 1932, 1812
+	return slices.Contains([]uint16{
+		mysql.ER_UNKNOWN_STORAGE_ENGINE, mysql.ER_NOT_FORM_FILE, mysql.ER_CRASHED_ON_USAGE, mysql.ER_CRASHED_ON_REPAIR,
+		mysql.ER_FILE_NOT_FOUND, notInEngine, tablespaceMissing,
+	}, client.Code(err))
+}
+
 func isDenied(err error) bool {
 	code := client.Code(err)
 	return code == mysql.ER_TABLEACCESS_DENIED_ERROR || code == mysql.ER_DBACCESS_DENIED_ERROR

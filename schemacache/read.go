@@ -9,7 +9,6 @@ package schemacache
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -24,6 +23,8 @@ const (
 	// Up to fewNames are asked for one by one, which spares MariaDB and
 	// MySQL 5.7 a listing of the database's folder.
 	fewNames = 8
+	// mostNames in one query bounds the memory that its rows take.
+	mostNames = 500
 )
 
 // Read returns the layouts of the named tables. A missing table, or a view, is
@@ -40,7 +41,7 @@ func Read(ctx context.Context, conn *client.Conn, names ...table.Name) (map[tabl
 
 // ReadAll returns the layout of every table that the account can see, outside
 // the system schemas. Tables that it sees only in part make a *GrantError, and
-// the others are returned with it.
+// the others are returned with it. A table that the server cannot open is left out.
 func ReadAll(ctx context.Context, conn *client.Conn) (map[table.Name]*table.Layout, error) {
 	r, err := newReader(ctx, conn)
 	if err == nil {
@@ -55,6 +56,7 @@ type reader struct {
 	version   binlog.Version
 	foldsCase bool // lower_case_table_names is not 0
 	seesAll   bool
+	all       bool // this is ReadAll
 	layouts   map[table.Name]*table.Layout
 	denied    []table.Name
 }
@@ -98,16 +100,17 @@ func (r *reader) result(ctx context.Context, err error) (map[table.Name]*table.L
 }
 
 func (r *reader) readAll(ctx context.Context) error {
-	found, err := r.scan(ctx, "TABLE_SCHEMA NOT IN ('mysql','sys','information_schema','performance_schema')")
+	rows, err := r.query(ctx, "SELECT TABLE_SCHEMA,TABLE_NAME FROM information_schema.TABLES "+
+		"WHERE TABLE_SCHEMA NOT IN ('mysql','sys','information_schema','performance_schema')", 2)
 	if err != nil {
 		return err
 	}
-	for _, name := range slices.SortedFunc(maps.Keys(found), compareNames) {
-		if err := r.finish(ctx, name, found[name]); err != nil {
-			return err
-		}
+	names := make([]table.Name, len(rows))
+	for i, values := range rows {
+		names[i] = table.Name{DB: values[0].Text, Table: values[1].Text}
 	}
-	return nil
+	r.all = true
+	return r.readNames(ctx, names)
 }
 
 func (r *reader) readNames(ctx context.Context, names []table.Name) error {
@@ -116,10 +119,10 @@ func (r *reader) readNames(ctx context.Context, names []table.Name) error {
 	names = slices.Compact(names)
 	for len(names) > 0 {
 		n := 1
-		for n < len(names) && names[n].DB == names[0].DB {
+		for n < min(len(names), mostNames) && names[n].DB == names[0].DB {
 			n++
 		}
-		if n <= fewNames {
+		if n <= fewNames && !r.all {
 			n = 1
 		}
 		found, err := r.scan(ctx, condition(names[:n]...))
@@ -175,7 +178,7 @@ func (r *reader) accept(ctx context.Context, name table.Name, d *description, la
 	// information_schema hides without a word; SHOW CREATE TABLE gives a reason.
 	create, err := r.showCreate(ctx, name)
 	switch {
-	case isMissing(err):
+	case isMissing(err), r.all && isBroken(err):
 		return layout == nil, nil
 	case isDenied(err), err == nil && last && !r.seesAll && len(create) > len(d.columns):
 		r.denied = append(r.denied, name)
