@@ -19,6 +19,7 @@ type decoder struct {
 	source   string
 	file     *hclsyntax.Body
 	eval     *hcl.EvalContext
+	readFile func(path string) ([]byte, error) // for the files that the config names
 	mistakes hcl.Diagnostics
 }
 
@@ -28,7 +29,7 @@ func parse(raw []byte, name, path string) (*decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{filePath: path, source: text}
+	d := &decoder{filePath: path, source: text, readFile: readFile}
 	d.eval = d.functions()
 	file, mistakes := hclsyntax.ParseConfig([]byte(text), name, hcl.InitialPos)
 	if mistakes.HasErrors() {
@@ -48,17 +49,23 @@ func (d *decoder) report(at hcl.Range, summary, detail string) {
 const passwordAdvice = `A password goes in straight double quotes, on a line of its own. In it, write \\ for \, ` +
 	`\" for ", $${ for ${ and %%{ for %{. Or use env("NAME") or file("path"), which need no escapes.`
 
-var passwordLine = regexp.MustCompile(`(?i)\b(pass\w*|pwd)\s*[=:"']`)
+var (
+	passwordLine = regexp.MustCompile(`(?i)\b(pass\w*|pwd)\s*[=:"']`)
+	// openPasswordHeredoc matches the text before the first line of a password given with <<.
+	openPasswordHeredoc = regexp.MustCompile(`password\s*=\s*<<.*\n$`)
+)
 
 // reportSyntax passes on a message of HCL's parser, unless it could quote a password.
 func (d *decoder) reportSyntax(m *hcl.Diagnostic) {
 	at := *cmp.Or(m.Subject, &hcl.Range{})
 	offset := min(at.Start.Byte, len(d.source))
-	line, _, _ := strings.Cut(d.source[strings.LastIndexByte(d.source[:offset], '\n')+1:], "\n")
+	start := strings.LastIndexByte(d.source[:offset], '\n') + 1
+	line, _, _ := strings.Cut(d.source[start:], "\n")
 	switch r, _ := utf8.DecodeRuneInString(d.source[offset:]); {
 	case r >= utf8.RuneSelf && (unicode.IsSpace(r) || unicode.Is(unicode.Cf, r)):
 		d.report(at, "Invisible character", fmt.Sprintf("%U looks like a space, or like nothing. Delete it, or type a space.", r))
-	case passwordLine.MatchString(line) && m.Summary != "Attribute redefined":
+	case passwordLine.MatchString(line) && m.Summary != "Attribute redefined" && m.Summary != "Invalid single-argument block definition",
+		openPasswordHeredoc.MatchString(d.source[:start]):
 		d.report(at, "Invalid syntax in a line with a password", passwordAdvice)
 	default:
 		d.report(at, m.Summary, m.Detail)

@@ -47,7 +47,7 @@ func lookupEnv(name string) (string, error) {
 // lookupFile returns a file's text without what editors and echo put around it.
 func (d *decoder) lookupFile(path string) (string, error) {
 	path = d.resolve(path)
-	text, err := readFile(path)
+	text, err := d.readFile(path)
 	if err != nil {
 		return "", err
 	}

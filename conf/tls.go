@@ -53,7 +53,7 @@ func (b *block) pem(name string) (string, []byte) {
 	if path == "" {
 		return "", nil
 	}
-	contents, err := readFile(path)
+	contents, err := b.readFile(path)
 	if err != nil {
 		b.fail(name, "Invalid "+name, sentence(err))
 		return path, nil

@@ -6,6 +6,11 @@ import (
 	"binlog-relay/internal/binlog"
 )
 
+const (
+	mysqlAsksServerID = "SELECT @@GLOBAL.SERVER_ID"
+	mariaAsksServerID = "SHOW VARIABLES LIKE 'SERVER_ID'"
+)
+
 // clientSigns is the evidence of what kind of client a session has. Stock replicas
 // give themselves away by the exact words of their first two questions: they
 // ask the time, and then the server id, each flavour in its own way.
@@ -18,9 +23,9 @@ type clientSigns struct {
 
 func (s *clientSigns) observe(sql string) {
 	switch {
-	case s.askedTime && sql == "SELECT @@GLOBAL.SERVER_ID":
+	case s.askedTime && sql == mysqlAsksServerID:
 		s.flavor = binlog.MySQL
-	case s.askedTime && sql == "SHOW VARIABLES LIKE 'SERVER_ID'":
+	case s.askedTime && sql == mariaAsksServerID:
 		s.flavor = binlog.MariaDB
 	}
 	s.askedTime = sql == "SELECT UNIX_TIMESTAMP()"

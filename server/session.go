@@ -109,8 +109,9 @@ func (c *session) answer(code byte, body []byte) error {
 
 func (c *session) query(sql string) error {
 	c.client.observe(sql)
-	// A MySQL replica never gets as far as the dump if it dislikes this answer.
-	if sql == "SELECT @@GLOBAL.GTID_MODE" {
+	// A MySQL replica would trip over MariaDB's lack of gtid_mode before the dump.
+	// An error for this question is one that it shows, and stops at.
+	if sql == mysqlAsksServerID && c.client.library == "libmysql" {
 		if err := c.checkFlavor(c.client.flavor); err != nil {
 			return mysql.NewError(mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG, err.Error())
 		}
