@@ -36,7 +36,10 @@ func (s *Statement) doubt() error {
 		return errors.New("a statement was not understood: " + s.Problem)
 	case s.context.ErrorCode != 0:
 		return fmt.Errorf("a statement ended with error %d, and may be partly done", s.context.ErrorCode)
-	case s.context.UsedTemporary && (s.Kind == AlterTable || s.Kind == RenameTable || s.Like != nil):
+	case s.likeTemporary:
+		return errors.New("it was created like a temporary table")
+	// MariaDB sets the flag on every CREATE OR REPLACE that drops a table.
+	case s.context.UsedTemporary && (s.Kind == AlterTable || (s.Like != nil && !s.Replace)):
 		return errors.New("a statement may have meant a temporary table of the same name")
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"binlog-relay/internal/charset"
 	"binlog-relay/internal/table"
 )
 
@@ -32,9 +33,17 @@ func (s *Statement) alteredLayout(catalog Catalog, old *table.Layout) (*table.La
 			return nil, err
 		}
 	}
+	a.keepGeneratedKeyFirst()
 	a.alterKeys()
 	a.promoteFirstTimestamp()
-	return a.finish()
+	layout, err := a.finish()
+	// MariaDB does nothing at all if every clause's condition fails.
+	if err == nil && s.alter.conditional {
+		if rebuilt, _ := newBuilder(s.context, old).finish(); layout.Equal(rebuilt) {
+			return old, s.checkRebuild(old)
+		}
+	}
+	return layout, err
 }
 
 // alterer applies one ALTER. It replaces the statement's slices, and never writes to them.
@@ -47,6 +56,9 @@ type alterer struct {
 
 func (a *alterer) alterOptions(o tableOptions, database string) error {
 	if spec := a.convert; spec != nil {
+		if spec.charset == defaultName {
+			database = a.context.defaultCollation(charset.OfCollation(database))
+		}
 		forced, err := spec.resolve(a.context, a.layout.Collation, database)
 		if err != nil {
 			return err
@@ -54,7 +66,13 @@ func (a *alterer) alterOptions(o tableOptions, database string) error {
 		a.forced, a.layout.Collation = forced, forced
 	}
 	a.layout.Versioned = a.layout.Versioned && !a.dropVersioning
-	return a.setOptions(o, database)
+	if err := a.setOptions(o, database); err != nil {
+		return err
+	}
+	if a.forced != "" && a.layout.Collation != a.forced {
+		return errors.New("CONVERT TO and another default charset were given together, which the servers resolve differently")
+	}
+	return nil
 }
 
 func (a *alterer) had(column string) bool {
@@ -65,8 +83,8 @@ func (a *alterer) had(column string) bool {
 // resolveConditions removes the clauses whose IF EXISTS or IF NOT EXISTS fails. MariaDB tests them against the old table.
 func (a *alterer) resolveConditions() {
 	var columns []columnSpec
-	for _, c := range a.elements.columns {
-		repeated := slices.ContainsFunc(columns, func(earlier columnSpec) bool { return strings.EqualFold(earlier.Name, c.Name) })
+	for i, c := range a.elements.columns {
+		repeated := slices.ContainsFunc(a.elements.columns[:i], func(earlier columnSpec) bool { return strings.EqualFold(earlier.Name, c.Name) })
 		switch {
 		case c.conditional && c.replaces == "" && (repeated || a.had(c.Name)):
 		case c.conditional && c.replaces != "" && !a.had(c.replaces):
@@ -104,9 +122,14 @@ func (a *alterer) alterOldColumns() error {
 			if err != nil {
 				return err
 			}
+			if a.forced != "" && a.context.mySQL(8) && blobSize(column.Type) > 0 {
+				return errors.New("CONVERT TO was given with a redefined TEXT or BLOB, whose size MySQL takes from the old column")
+			}
 			d.Column, d.defined, spec.inPlace = column, true, true
 		} else {
-			a.convertColumn(&d.Column)
+			if err := a.convertColumn(&d.Column); err != nil {
+				return err
+			}
 			a.edit(&d, d.was.Name)
 		}
 		kept = append(kept, d)
@@ -131,6 +154,10 @@ func (a *alterer) edit(d *draft, name string) {
 		case edit.newName != "":
 			d.Name = edit.newName
 		case edit.value != nil:
+			// MariaDB keeps the two uses of the clock in one mark, and clears it whole.
+			if a.context.mariaDB() && d.Default.Kind == table.NowDefault {
+				d.OnUpdateNow = false
+			}
 			d.Default = a.defaultOf(d.Column, columnSpec{value: *edit.value})
 		default:
 			d.Invisible = edit.invisible == On
@@ -223,7 +250,7 @@ func (a *alterer) dropsKey(key table.Key) bool {
 // keyExists is the test of ADD KEY IF NOT EXISTS, which takes an unnamed key to have its first column's name.
 func (a *alterer) keyExists(key keySpec, earlier []keySpec) bool {
 	name := keyName(key, nil)
-	return slices.ContainsFunc(a.old.Keys, func(k table.Key) bool { return strings.EqualFold(k.Name, name) && !a.dropsKey(k) }) ||
+	return slices.ContainsFunc(a.old.Keys, func(k table.Key) bool { return strings.EqualFold(k.Name, name) }) ||
 		slices.ContainsFunc(earlier, func(k keySpec) bool {
 			return k.Unique == key.Unique && k.foreign == key.foreign && strings.EqualFold(keyName(k, nil), name)
 		})
@@ -235,11 +262,15 @@ func (a *alterer) followColumns(parts []table.KeyPart) []table.KeyPart {
 	for _, part := range parts {
 		i := slices.IndexFunc(a.columns, func(d draft) bool {
 			if d.was == nil {
-				return a.context.mariaDB() && strings.EqualFold(d.Name, part.Column)
+				return strings.EqualFold(d.Name, part.Column)
 			}
 			return strings.EqualFold(d.was.Name, part.Column)
 		})
 		if i >= 0 {
+			// A column that is dropped and added again stays in its keys, with the length that it had there.
+			if was := a.old.Index(part.Column); a.columns[i].was == nil && part.Prefix == 0 && was >= 0 {
+				part.Prefix = keySize(a.old.Columns[was]) / charWidth(a.old.Columns[was])
+			}
 			part.Column = a.columns[i].Name
 		}
 		if i >= 0 || part.Column == "" {

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
@@ -16,10 +17,7 @@ func (b *builder) column(spec columnSpec) (table.Column, error) {
 		if err != nil {
 			return c, err
 		}
-		if b.forced != "" && collation != charset.Binary {
-			collation = b.forced
-		}
-		setCollation(&c, collation)
+		setCollation(&c, b.overrule(spec.charset, collation))
 	}
 	if spec.capacity > 0 {
 		c.Type = blobHolding(int64(spec.capacity)*int64(charWidth(c)), c.Charset != "")
@@ -36,18 +34,27 @@ func (b *builder) column(spec columnSpec) (table.Column, error) {
 		c.Members = append(c.Members, label)
 	}
 	c.Nullable = b.nullable(spec)
-	if c.Generated == table.NotGenerated {
-		c.Default = b.defaultOf(c, spec)
-	}
+	c.Default = b.defaultOf(c, spec)
 	return c, nil
 }
 
-func (b *builder) nullable(spec columnSpec) bool {
-	mariaDB := b.context.mariaDB()
+// overrule returns the collation of a column that is defined beside CONVERT TO.
+func (b *builder) overrule(spec charsetSpec, collation string) string {
+	relative := spec.charset == "" && (spec.binary || (spec.collation != "" && charset.OfCollation(spec.collation) == ""))
 	switch {
-	case spec.rowTime, mariaDB && spec.AutoIncrement:
+	case b.forced == "", collation == charset.Binary, relative && b.context.mariaDB():
+		return collation
+	case spec.binary && !spec.shorthand && !b.context.mariaDB() && b.forced != charset.Binary:
+		return charset.OfCollation(b.forced) + "_bin"
+	}
+	return b.forced
+}
+
+func (b *builder) nullable(spec columnSpec) bool {
+	switch {
+	case spec.rowTime:
 		return false
-	case mariaDB && spec.Generated != table.NotGenerated:
+	case b.context.mariaDB() && spec.Generated != table.NotGenerated:
 		return true
 	case spec.null != ServerDefault:
 		return spec.null == On
@@ -69,23 +76,54 @@ func (b *builder) widenVarChar(c *table.Column) {
 
 // convertColumn applies CONVERT TO to a column that the statement does not redefine.
 // A TEXT type grows so as to hold as many characters as before.
-func (b *builder) convertColumn(c *table.Column) {
+func (b *builder) convertColumn(c *table.Column) error {
 	if b.forced == "" || c.Charset == "" || c.Charset == charset.Binary {
-		return
+		return nil
 	}
-	characters := blobSize(c.Type) / int64(charWidth(*c))
+	from, characters := c.Charset, blobSize(c.Type)/int64(charWidth(*c))
 	setCollation(c, b.forced)
 	if characters > 0 {
 		c.Type = blobHolding(characters*int64(charWidth(*c)), c.Charset != "")
 	}
 	b.widenVarChar(c)
-	if c.Type == table.Binary && c.Default.Kind == table.LiteralDefault {
-		c.Default.Text = padBinary(c.Default.Text, c.Length)
+	if c.Charset == "" && c.Default.Kind == table.LiteralDefault {
+		raw, err := charset.FromUTF8(from, c.Default.Text)
+		if err != nil {
+			return fmt.Errorf("the default of column %s: %w", table.Quote(c.Name), err)
+		}
+		c.Default.Text, _ = stringText(*c, value{kind: bytesValue, raw: string(raw)})
+	}
+	return checkMembers(*c, from)
+}
+
+// checkMembers fails unless a converted column's labels have the same bytes in
+// both charsets. The servers keep the bytes, and so garble any other label.
+func checkMembers(c table.Column, from string) error {
+	for _, member := range c.Members {
+		before, errBefore := charset.FromUTF8(from, member)
+		after, errAfter := charset.FromUTF8(c.Charset, member)
+		if from != c.Charset && (errBefore != nil || errAfter != nil || !bytes.Equal(before, after)) {
+			return fmt.Errorf("CONVERT TO may have garbled the members of column %s", table.Quote(c.Name))
+		}
+	}
+	return nil
+}
+
+// addImplicitDefault gives a NOT NULL column with no default the one that MariaDB shows for some attributes.
+func (b *builder) addImplicitDefault(c *table.Column) {
+	if !b.context.mariaDB() || c.Nullable || c.Default.Kind != table.NoDefault || c.Generated != table.NotGenerated {
+		return
+	}
+	if c.Compressed {
+		c.Default.Kind = table.LiteralDefault
+	} else if c.OnUpdateNow {
+		c.Default = zeroTimestamp(c.Scale)
 	}
 }
 
 // promoteFirstTimestamp applies explicit_defaults_for_timestamp=OFF: a table's
 // first TIMESTAMP follows the clock unless told otherwise, and the others default to zero.
+// It leaves old columns alone: MySQL logs the setting only with a statement that defines a TIMESTAMP.
 func (b *builder) promoteFirstTimestamp() {
 	if !b.context.legacyTimestamps() {
 		return
@@ -97,10 +135,10 @@ func (b *builder) promoteFirstTimestamp() {
 			continue
 		}
 		switch {
-		case c.Nullable, c.Default.Kind != table.NoDefault, c.Generated != table.NotGenerated:
+		case !b.columns[i].defined, c.Nullable, c.Default.Kind != table.NoDefault, c.Generated != table.NotGenerated:
 		case first && !c.OnUpdateNow:
 			c.Default, c.OnUpdateNow = table.Default{Kind: table.NowDefault}, true
-		case b.columns[i].defined:
+		default:
 			c.Default = zeroTimestamp(c.Scale)
 		}
 		first = false

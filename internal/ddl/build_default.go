@@ -18,7 +18,7 @@ import (
 func (b *builder) defaultOf(c table.Column, spec columnSpec) table.Default {
 	v := spec.value
 	switch {
-	case c.AutoIncrement:
+	case c.AutoIncrement, c.Generated != table.NotGenerated:
 		return table.Default{}
 	case v.kind == noValue, v.kind == nullValue:
 		return table.Default{}

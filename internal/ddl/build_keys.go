@@ -9,7 +9,13 @@ import (
 	"binlog-relay/internal/table"
 )
 
-const primaryName = "PRIMARY"
+const (
+	primaryName = "PRIMARY"
+	// pointSize is the bytes of a POINT, all of which an ordinary key takes.
+	pointSize = 25
+	// hashedGeometryPrefix is the prefix that MariaDB records for a whole spatial column in a hashed key.
+	hashedGeometryPrefix = 8
+)
 
 func cloneKeys(keys []keySpec) []keySpec {
 	keys = slices.Clone(keys)
@@ -96,7 +102,7 @@ func (b *builder) addImpliedParts(key *keySpec, rowEnd int) error {
 
 // fitParts spells each part as its column does, settles the prefixes, and decides whether the key needs a hash.
 func (b *builder) fitParts(key *keySpec) error {
-	longestKey, longestPart := b.keyLimits()
+	longestKey := b.longestKey()
 	size, unbounded := 0, false
 	for i := range key.Parts {
 		part := &key.Parts[i]
@@ -110,12 +116,19 @@ func (b *builder) fitParts(key *keySpec) error {
 		c := &b.columns[place].Column
 		part.Column = c.Name
 		c.Nullable = c.Nullable && !key.Primary
+		// MySQL 8 makes any key on a spatial column a spatial one.
+		key.whole = key.whole || (c.Type == table.Geometry && b.context.mySQL(8))
 		partSize := fitPrefix(part, *c, key)
-		if !key.Unique && !key.whole && (partSize > longestPart || (partSize == 0 && !key.old && blobSize(c.Type) > 0)) {
-			part.Prefix = longestPart / charWidth(*c)
+		tooLong := partSize > longestKey || (partSize == 0 && (blobSize(c.Type) > 0 || c.Type == table.Geometry))
+		switch {
+		case !tooLong || key.whole:
+		// A layout does not say whether an old key is FULLTEXT, so that keeps its prefixes.
+		case !key.Unique && !key.old:
+			part.Prefix = longestKey / charWidth(*c)
+		case key.Unique && c.Type == table.Geometry && partSize == 0:
+			part.Prefix = hashedGeometryPrefix
 		}
-		unbounded = unbounded || partSize > longestPart || (partSize == 0 && (blobSize(c.Type) > 0 || c.Type == table.Geometry))
-		size += partSize
+		unbounded, size = unbounded || tooLong, size+partSize
 	}
 	if b.layout.Versioned && b.rowEnd() < 0 {
 		size += keySize(table.Column{Type: table.Timestamp, Scale: mostDigits})
@@ -130,6 +143,8 @@ func fitPrefix(part *table.KeyPart, c table.Column, key *keySpec) int {
 	switch {
 	case key.whole, hasLength(c.Type) && part.Prefix >= c.Length:
 		part.Prefix = 0
+	case c.Type == table.Geometry && part.Prefix == 0 && (key.Unique || !key.old) && c.Geometry == spatialTypes["POINT"]:
+		part.Prefix = pointSize
 	case !hasLength(c.Type) && blobSize(c.Type) == 0 && c.Type != table.Geometry:
 		part.Prefix = 0
 	}
@@ -139,15 +154,15 @@ func fitPrefix(part *table.KeyPart, c table.Column, key *keySpec) int {
 	return keySize(c)
 }
 
-// keyLimits returns the engine's longest key and key part in bytes, with default settings.
-func (b *builder) keyLimits() (key, part int) {
+// longestKey returns the engine's limit in bytes, with default settings.
+func (b *builder) longestKey() int {
 	switch b.layout.Engine {
 	case "myisam", "mrg_myisam":
-		return 1000, 1000
+		return 1000
 	case "aria":
-		return 2300, 2300
+		return 2300
 	}
-	return 3072, 3072
+	return 3072
 }
 
 // keyName returns a key's name. The servers name a key after its first column, and number it if an earlier key has that name.

@@ -109,6 +109,9 @@ func (b *builder) finish() (*table.Layout, error) {
 	layout := b.layout
 	layout.Keys, layout.Columns = keys, make([]table.Column, len(b.columns))
 	for i, d := range b.columns {
+		if d.defined {
+			b.addImplicitDefault(&d.Column)
+		}
 		d.OldTemporal = hasFraction(d.Type) && b.context.OldTemporals
 		layout.Columns[i] = d.Column
 	}

@@ -13,6 +13,8 @@ type charsetSpec struct {
 	charset, collation string
 	// binary is the BINARY attribute, which asks for the charset's binary collation.
 	binary bool
+	// shorthand says that NATIONAL, ASCII or UNICODE stood for the charset.
+	shorthand bool
 }
 
 const defaultName = "default"

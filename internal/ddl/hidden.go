@@ -68,6 +68,13 @@ func markGeneratedKey(l *table.Layout) {
 	}
 }
 
+// keepGeneratedKeyFirst makes FIRST mean "after my_row_id" in a table that has a generated key.
+func (a *alterer) keepGeneratedKeyFirst() {
+	if d, ok := take(&a.columns, func(d draft) bool { return d.was != nil && d.was.Role == table.GeneratedKey }); ok {
+		a.columns = slices.Insert(a.columns, 0, d)
+	}
+}
+
 // sequenceColumns returns the columns of a MariaDB sequence.
 func sequenceColumns() []columnSpec {
 	column := func(name string, t table.Type, unsigned bool) columnSpec {

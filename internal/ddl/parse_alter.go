@@ -22,7 +22,9 @@ type alteration struct {
 	rebuilds bool
 	// repartitions is PARTITION BY and REORGANIZE PARTITION.
 	repartitions bool
-	ignore       bool
+	// conditional says that a clause has IF EXISTS or IF NOT EXISTS.
+	conditional bool
+	ignore      bool
 }
 
 type dropSpec struct {
@@ -46,7 +48,7 @@ type columnEdit struct {
 
 func (p *parser) alterTable() {
 	s := p.s
-	s.Kind, s.IfExists = AlterTable, p.ifExists()
+	s.Kind, s.IfExists = AlterTable, p.accept("IF", "EXISTS")
 	p.target()
 	p.skipWait()
 	for !p.atEnd() {

@@ -70,7 +70,7 @@ func (p *parser) dataType(c *columnSpec) {
 		p.use(used)
 	}
 	if national || word == "NCHAR" || word == "NVARCHAR" {
-		c.charset.charset = "utf8mb3"
+		c.charset.charset, c.charset.shorthand = "utf8mb3", true
 	}
 	p.typeSynonym(c, word, mode)
 	if c.Type == table.Enum || c.Type == table.Set {
@@ -190,9 +190,9 @@ func (p *parser) typeAttribute(c *columnSpec) bool {
 	case p.accept("BINARY"):
 		c.charset.binary = true
 	case p.accept("ASCII"):
-		c.charset.charset = "latin1"
+		c.charset.charset, c.charset.shorthand = "latin1", true
 	case p.accept("UNICODE"):
-		c.charset.charset = "ucs2"
+		c.charset.charset, c.charset.shorthand = "ucs2", true
 	case p.accept("BYTE"):
 		c.charset.charset = charset.Binary
 	case p.accept("COMPRESSED"):

@@ -55,14 +55,14 @@ func (p *parser) defaultValue() value {
 	return v
 }
 
-// constant reads a literal or the current time. MariaDB also sees through parentheses round them.
+// constant reads a literal or the current time. In MySQL, parentheses make a literal an expression.
 func (p *parser) constant() (value, bool) {
 	depth := 0
-	for p.mariaDB() && p.accept("(") {
+	for p.accept("(") {
 		depth++
 	}
 	v, ok := value{kind: nowValue}, p.now()
-	if !ok {
+	if !ok && (depth == 0 || p.mariaDB()) {
 		v, ok = p.literal()
 	}
 	for ; ok && depth > 0; depth-- {

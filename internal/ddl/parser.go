@@ -153,8 +153,14 @@ func (p *parser) skipWait() {
 	p.accept("NOWAIT")
 }
 
-func (p *parser) ifExists() bool    { return p.accept("IF", "EXISTS") }
-func (p *parser) ifNotExists() bool { return p.accept("IF", "NOT", "EXISTS") }
+func (p *parser) ifExists() bool    { return p.condition("IF", "EXISTS") }
+func (p *parser) ifNotExists() bool { return p.condition("IF", "NOT", "EXISTS") }
+
+func (p *parser) condition(words ...string) bool {
+	found := p.accept(words...)
+	p.s.alter.conditional = p.s.alter.conditional || found
+	return found
+}
 
 // decode translates text of the statement to UTF-8.
 func decode(from string, text []byte) (string, bool) {

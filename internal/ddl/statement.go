@@ -118,4 +118,6 @@ type Statement struct {
 	// temporaries and temporaryKind are what Tables and Kind would be if the tables were not temporary.
 	temporaries   []table.Name
 	temporaryKind Kind
+	// likeTemporary says that Like is known to be a temporary table.
+	likeTemporary bool
 }
