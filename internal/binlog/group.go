@@ -72,6 +72,9 @@ type Scanner struct {
 // Inside reports whether a group has begun and not ended.
 func (s *Scanner) Inside() bool { return s.inside }
 
+// Reopened returns a Scanner for the events inside the compressed transaction that has just ended s's group.
+func (s *Scanner) Reopened() Scanner { return Scanner{Group: s.Group, inside: true} }
+
 // Step takes the next bare event. It allocates nothing for ordinary transactions.
 // After an error the Scanner is of no more use.
 func (s *Scanner) Step(bare Event) (Step, error) {

@@ -1,14 +1,15 @@
 package wire
 
-import "encoding/binary"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
 const (
 	// prefixSize covers a packet's length and sequence number, and the OK byte before an event.
 	prefixSize = 5
 	// maxPayload is the size of a packet that the next one continues.
 	maxPayload = 1<<24 - 1
-	// MaxFramed is the size of the largest event that Frames can hold.
-	MaxFramed = maxPayload - 2
 )
 
 // Frames is a run of events, each already in its packet, so that any number of
@@ -25,7 +26,7 @@ type Mark struct{ size, count int }
 // Reset empties f and keeps its memory. Its first packet gets the given sequence number.
 func (f *Frames) Reset(sequence byte) { *f = Frames{bytes: f.bytes[:0], first: sequence} }
 
-// Append copies in an event of at most MaxFramed bytes.
+// Append copies in an event that fits in one packet, so of less than 16 MiB.
 func (f *Frames) Append(event []byte) {
 	f.bytes = append(appendPrefix(f.bytes, len(event)+1, f.first+byte(f.count)), event...)
 	f.count++
@@ -34,8 +35,8 @@ func (f *Frames) Append(event []byte) {
 // Size is the number of bytes in f, framing included.
 func (f *Frames) Size() int { return len(f.bytes) }
 
-// Capacity is the memory that f holds.
-func (f *Frames) Capacity() int { return cap(f.bytes) }
+// Clone returns a copy that shares no memory with f.
+func (f *Frames) Clone() Frames { return Frames{bytes.Clone(f.bytes), f.first, f.count} }
 
 // Mark returns the end of f.
 func (f *Frames) Mark() Mark { return Mark{len(f.bytes), f.count} }

@@ -1,0 +1,90 @@
+package downstream
+
+import (
+	"slices"
+	"sync"
+
+	"binlog-relay/internal/batch"
+	"binlog-relay/internal/binlog"
+	"binlog-relay/internal/shape"
+)
+
+var scratchBatches = sync.Pool{New: func() any { return new(batch.Batch) }}
+
+// sendBatch sends the ordinary transactions that come next, if there are any.
+func (s *stream) sendBatch(end binlog.Place) (sent bool, err error) {
+	if s.mayHoldPart || s.skip.until != nil {
+		return false, nil
+	}
+	cache, sharing := &s.d.set.batches, s.d.set.streams.Load() > 1
+	key := batch.Key{Start: s.at, Rules: s.control.rules.Hash, Options: s.shaper.Options}
+	var claimed bool
+	if sharing {
+		var found []*batch.Batch
+		found, claimed = cache.Find(key)
+		if i := slices.IndexFunc(found, s.canSend); i >= 0 {
+			return true, s.writeBatch(found[i])
+		}
+	}
+	scratch := scratchBatches.Get().(*batch.Batch)
+	defer scratchBatches.Put(scratch)
+	b := s.build(scratch, end)
+	if sharing {
+		if b != nil {
+			b = &batch.Batch{Run: shape.Run{Frames: b.Frames.Clone(), Travel: b.Travel},
+				End: b.End, GTIDs: b.GTIDs, Changed: b.Changed, Uses: s.planner.uses()}
+		}
+		cache.Finish(key, claimed, b)
+	}
+	if b == nil {
+		return false, nil
+	}
+	return true, s.writeBatch(b)
+}
+
+// build fills b, and returns it unless it is empty. It never waits. It stops
+// before any group that needs more care, or fails: sendOne meets that again.
+func (s *stream) build(b *batch.Batch, end binlog.Place) *batch.Batch {
+	*b = batch.Batch{Run: shape.Run{Frames: b.Frames}, End: s.at}
+	b.Frames.Reset(s.out.w.Sequence())
+	limit := binlog.Place{File: s.at.File, Offset: (s.at.Offset/batch.Span + 1) * batch.Span}
+	s.planner.begin(false)
+	s.reader.Seek(s.at)
+	for limit = earlier(limit, end); b.End.Before(limit); {
+		mark := b.Mark()
+		o, err := s.shaper.Frame(&b.Run)
+		if g := &o.Group; err != nil || g.DDL || g.XA != binlog.NotXA || s.skip.concerns(g.GTID) || s.req.GTIDs != nil && g.GTID.Flavor == 0 {
+			b.Truncate(mark)
+			break
+		}
+		b.End, b.Changed = o.End, b.Changed || o.Form != shape.Unchanged
+		b.GTIDs.Add(o.Group.GTID)
+	}
+	if b.End == s.at {
+		return nil
+	}
+	return b
+}
+
+// canSend reports whether this stream would have built the same bytes.
+func (s *stream) canSend(b *batch.Batch) bool {
+	if s.skip.have.Intersects(&b.GTIDs) || s.req.GTIDs != nil && b.GTIDs.Empty() {
+		return false
+	}
+	s.planner.begin(false)
+	return !slices.ContainsFunc(b.Uses, func(u batch.Use) bool { return !s.planner.agrees(u) })
+}
+
+func (s *stream) writeBatch(b *batch.Batch) error {
+	if err := s.planner.commit(b.End); err != nil {
+		return err
+	}
+	if err := s.prepareWindow(b.Changed, b.Travel.Bytes, b.End); err != nil {
+		return err
+	}
+	if err := s.out.writeRun(&b.Run); err != nil {
+		return err
+	}
+	s.advance(b.End)
+	return nil
+}

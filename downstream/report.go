@@ -1,0 +1,166 @@
+package downstream
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"binlog-relay/internal/binlog"
+	"binlog-relay/internal/report"
+	"binlog-relay/internal/table"
+	"binlog-relay/transform"
+)
+
+// warn logs a message and shows it in the status, once.
+func (d *downstream) warn(message string) {
+	const maxWarnings = 20
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !slices.Contains(d.warnings, message) {
+		d.log.Warn(message)
+		d.warnings = append(d.warnings[max(0, len(d.warnings)+1-maxWarnings):], message)
+	}
+}
+
+// noteMapping keeps a table's latest plan for the status, and logs the columns that it newly drops.
+func (d *downstream) noteMapping(name table.Name, p *transform.Plan) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	old := d.tables[name]
+	switch {
+	case !p.Reshapes():
+		delete(d.tables, name)
+		return
+	case old != nil && old.Fingerprint() == p.Fingerprint(), old == nil && len(d.tables) >= maxPlans:
+		return
+	}
+	d.tables[name] = p
+	if dropped := droppedColumns(p); len(dropped) > 0 && (old == nil || !slices.Equal(dropped, droppedColumns(old))) {
+		d.log.Info("columns are not sent", "table", name, "columns", strings.Join(dropped, ","))
+	}
+}
+
+func droppedColumns(p *transform.Plan) (names []string) {
+	for _, c := range p.Mapping().Columns {
+		if slices.Contains(c.Actions, report.Dropped) {
+			names = append(names, cmp.Or(c.Source, fmt.Sprintf("#%d", c.SourceOrdinal)))
+		}
+	}
+	return names
+}
+
+// needed returns the earliest place that the downstream has yet to get or, if that is known, to apply.
+func (d *downstream) needed() binlog.Place {
+	needed, c := d.store.End(), d.control.Load()
+	d.mu.Lock()
+	for s := range d.streams {
+		if sent := s.look().sent; sent.File != 0 {
+			needed = earlier(needed, sent)
+		}
+	}
+	d.mu.Unlock()
+	if c.replica == nil {
+		if sent, ok := d.leastSent(); ok {
+			needed = earlier(needed, sent)
+		}
+		return needed
+	}
+	// A replica that has not answered, or is not set up yet, may need all of the log.
+	return earlier(needed, c.replica.lastProgress().applied)
+}
+
+func (d *downstream) leastSent() (least binlog.Place, ok bool) {
+	d.memory.read(func(r *record) {
+		for _, c := range r.Clients {
+			if c.Sent.File != 0 && (!ok || c.Sent.Before(least)) {
+				least, ok = c.Sent, true
+			}
+		}
+	})
+	return least, ok
+}
+
+func (d *downstream) report() report.Downstream {
+	r := report.Downstream{Name: d.name, State: report.Offline, SentBytes: d.sentBytes.Load()}
+	d.mu.Lock()
+	c, plans := d.control.Load(), maps.Clone(d.tables)
+	r.Clients, r.Warnings = len(d.streams), slices.Clone(d.warnings)
+	if d.stopped != "" {
+		r.State, r.Reason = report.Stopped, d.stopped
+	}
+	var slowest *view
+	for _, v := range d.streamViews(c) {
+		if slowest == nil || v.sent.Before(slowest.sent) {
+			slowest = &v
+		}
+	}
+	d.mu.Unlock()
+
+	sent, _ := d.leastSent()
+	if slowest != nil {
+		r.State, r.Reason, sent = slowest.state, slowest.reason, slowest.sent
+	}
+	d.reportMemory(&r, sent)
+	if c.hold == paused && r.State != report.Paused {
+		r.State, r.Reason = report.Paused, "paused by the operator"
+	}
+	d.reportProgress(&r, c, sent)
+	for _, name := range slices.SortedFunc(maps.Keys(plans), func(a, b table.Name) int { return cmp.Compare(a.String(), b.String()) }) {
+		r.Tables = append(r.Tables, plans[name].Mapping())
+	}
+	return r
+}
+
+func (d *downstream) reportMemory(r *report.Downstream, sent binlog.Place) {
+	d.memory.read(func(m *record) {
+		if m.AtRisk != "" {
+			r.State, r.Reason = report.Stopped, m.AtRisk
+		}
+		if m.Altering != nil {
+			r.State, r.Reason = report.Paused, "an alter is running on the replica, or its end is not known yet"
+		}
+		for _, w := range m.Withheld {
+			r.Withheld = append(r.Withheld, w.Withheld)
+		}
+		for _, key := range slices.Sorted(maps.Keys(m.Renames)) {
+			log := m.Renames[key]
+			columns := log.at(later(sent, log.Eras[len(log.Eras)-1].From))
+			for _, source := range slices.Sorted(maps.Keys(columns)) {
+				r.Renames = append(r.Renames, report.Rename{Table: log.Table, Source: source, Replica: columns[source]})
+			}
+		}
+	})
+}
+
+func (d *downstream) reportProgress(r *report.Downstream, c *control, sent binlog.Place) {
+	reached := sent
+	r.Sent = d.position(sent)
+	if c.replica != nil {
+		if p := c.replica.lastProgress(); p.applied.File != 0 {
+			reached = p.applied
+			if time.Since(p.asked) < staleAfter {
+				r.Applied = d.position(p.applied)
+			}
+		}
+	}
+	if files := d.store.Files(); reached.File != 0 && len(files) > 0 {
+		reached = later(reached, binlog.Place{File: files[0].Serial, Offset: binlog.FirstOffset})
+		if _, written := nextGroup(d.store, reached, nil); written != 0 {
+			r.LagSeconds = max(0, time.Since(time.Unix(int64(written), 0)).Truncate(time.Second).Seconds())
+		}
+		state, _, _ := d.store.StateAt(reached)
+		if open := slices.DeleteFunc(state.Open, d.emptied.has); len(open) > 0 {
+			r.OldestXA = &report.PreparedXA{XID: open[0].XID.Describe(), Time: time.Unix(int64(open[0].Time), 0).UTC()}
+		}
+	}
+}
+
+func (d *downstream) position(at binlog.Place) *report.Position {
+	if file, ok := d.store.File(at.File); ok {
+		return &report.Position{File: file.Name, Position: at.Offset}
+	}
+	return nil
+}

@@ -1,0 +1,272 @@
+package downstream
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"slices"
+
+	"binlog-relay/internal/binlog"
+	"binlog-relay/internal/shape"
+)
+
+var errNotAnEvent = errors.New("no event starts there")
+
+// resumeUnchanged serves a client that asks for a true offset inside a group. It
+// got the first part as the source wrote it, so the rest must be so too.
+func (s *stream) resumeUnchanged(asked binlog.Place) error {
+	if !s.isEventStart(asked) {
+		return fmt.Errorf("impossible position %s: %w", s.d.describe(asked), errNotAnEvent)
+	}
+	if err := s.beginReplay(s.control.rules); err != nil {
+		return err
+	}
+	defer s.endReplay()
+	o, err := s.checkGroup()
+	if err != nil {
+		return err
+	}
+	if o.Form != shape.Unchanged {
+		return s.refuseResume("is reshaped for this replica")
+	}
+	return s.sendRest(&o, asked.Offset-s.at.Offset, func() {
+		s.out.beginAt(s.file.Name, s.out.offset, s.shaper.Format)
+	})
+}
+
+// resumeWindow shapes a window's groups again, and goes on after the bytes that the replica has.
+func (s *stream) resumeWindow(w window) error {
+	var settled *settledWindow
+	var old *rules
+	s.d.memory.read(func(r *record) { settled, old = r.Settled, r.findRules(w.rules) })
+	if settled != nil && settled.Name == s.req.File && settled.Offset == s.req.Offset {
+		if settled.Place.File < firstFile(s.store).Serial {
+			return errSourceChanged
+		}
+		return s.enterAndIntroduce(settled.Place)
+	}
+	start, err := s.findPosition(w.file, w.start)
+	if err != nil {
+		return err
+	}
+	if err := s.enter(start); err != nil {
+		return err
+	}
+	lost := fmt.Errorf("the replica's read position was counted under rules or layouts that have changed since. Let it apply what it has, " +
+		"then set its source log file and position to its executed ones (Exec_…_Log_Pos) and start it")
+	if old == nil || s.at != start || old.Introspects != s.control.rules.Introspects {
+		return lost
+	}
+	if err := s.beginReplay(old); err != nil {
+		return err
+	}
+	defer s.endReplay()
+	for left := s.req.Offset - windowBase; ; {
+		if w.generation != s.generation() {
+			return lost
+		}
+		if left == 0 {
+			s.introduce(true)
+			return nil
+		}
+		o, sum, err := s.replayGroup()
+		if err != nil {
+			return err
+		}
+		if left < sum.size {
+			return s.finishWindowGroup(&o, sum, left, old)
+		}
+		left -= sum.size
+		s.pass(&o)
+	}
+}
+
+func (s *stream) enterAndIntroduce(at binlog.Place) error {
+	if err := s.enter(at); err != nil {
+		return err
+	}
+	s.introduce(true)
+	return nil
+}
+
+func (s *stream) beginReplay(r *rules) error {
+	if s.control.hold == paused && s.control.replica != nil {
+		return s.park("paused by the operator") // the replica's layouts may be changing
+	}
+	if err := s.checkReplica(); err != nil {
+		return err
+	}
+	s.replaying = true
+	s.useRules(r)
+	return nil
+}
+
+func (s *stream) endReplay() {
+	s.replaying = false
+	s.useRules(s.control.rules)
+}
+
+// digest sums up a group as it goes out.
+type digest struct {
+	hash.Hash
+	size uint64
+}
+
+func (d *digest) WriteEvent(event []byte) error {
+	d.size += uint64(len(event))
+	_, err := d.Write(event)
+	return err
+}
+
+func (d *digest) equal(other *digest) bool { return slices.Equal(d.Sum(nil), other.Sum(nil)) }
+
+// replayGroup shapes the next group and sends it nowhere.
+func (s *stream) replayGroup() (shape.Outcome, *digest, error) {
+	for !s.at.Before(s.store.End()) { // after a power loss the store is behind its replicas for a while
+		if err := s.idle(); err != nil {
+			return shape.Outcome{}, nil, err
+		}
+	}
+	o, err := s.checkGroup()
+	if err != nil {
+		return o, nil, err
+	}
+	sum := &digest{Hash: sha256.New()}
+	return o, sum, s.shaper.Send(&o, sum)
+}
+
+func (s *stream) finishWindowGroup(o *shape.Outcome, sum *digest, have uint64, old *rules) error {
+	if old.Hash != s.control.rules.Hash {
+		s.useRules(s.control.rules)
+		if _, now, err := s.replayGroup(); err != nil {
+			return err
+		} else if !now.equal(sum) {
+			return s.refuseResume("was begun under other rules")
+		}
+	}
+	return s.sendRest(o, have, func() { s.out.enterWindow(s.req.File, s.out.offset, s.shaper.Format) })
+}
+
+func (s *stream) refuseResume(why string) error {
+	return fmt.Errorf("cannot resume inside the transaction at %s, which %s. Let the replica apply what it has, "+
+		"then set its source log file and position to that place and start it", s.d.describe(s.at), why)
+}
+
+// sendRest finishes a group of which the client has the first bytes.
+func (s *stream) sendRest(o *shape.Outcome, have uint64, introduce func()) error {
+	if err := s.commit(o); err != nil {
+		return err
+	}
+	rest := &remainder{out: &s.out, skip: have, introduce: introduce, waitsForStatement: s.req.Replica.Flavor == binlog.MariaDB}
+	err := s.shaper.Send(o, rest)
+	if errors.Is(err, errNotAnEvent) {
+		return fmt.Errorf("impossible position %s:%d: %w", s.req.File, s.req.Offset, err)
+	} else if err != nil {
+		s.out.begun = false
+		return err
+	}
+	s.pass(o)
+	if s.stock() {
+		// MySQL 8.4 and later, when restarted, take a relay log file that starts inside
+		// a transaction for damaged, and can apply rows twice. A Rotate ends that file.
+		s.out.jump(s.file.Name, s.at.Offset, s.shaper.Format.ServerID, s.shaper.Format)
+	}
+	return nil
+}
+
+// remainder drops the first bytes of a group, and starts the stream before the rest.
+type remainder struct {
+	out       *output
+	skip      uint64
+	introduce func()
+	// MariaDB's receiver fails on anything but Rows after a Rows event without
+	// STMT_END, so there the stream starts only once the statement has ended.
+	waitsForStatement, inStatement bool
+}
+
+func (r *remainder) WriteEvent(bytes []byte) error {
+	event, inStatement := binlog.Event(bytes), r.inStatement
+	if _, err := binlog.TableID(event); err == nil && event.Type().IsRows() {
+		r.inStatement = r.waitsForStatement && !binlog.EndsStatement(event)
+	}
+	switch size := uint64(len(event)); {
+	case r.skip >= size:
+		r.skip -= size
+		return nil
+	case r.skip > 0:
+		return errNotAnEvent
+	case r.introduce != nil && !inStatement:
+		r.introduce()
+		r.introduce = nil
+	}
+	return r.out.WriteEvent(event)
+}
+
+// checkHeldPart guards the first group of a MariaDB replica that uses GTIDs. After a
+// cut it asks for the whole group again, and skips as many events as it has: if the
+// rules have changed meanwhile, it would silently apply a mix of two forms.
+func (s *stream) checkHeldPart() error {
+	var old *rules
+	known := false
+	s.d.memory.read(func(r *record) {
+		for _, e := range r.Clients[s.req.ServerID].Eras {
+			if !s.at.Before(e.From) {
+				old, known = r.findRules(e.Rules), true
+			}
+		}
+	})
+	if known && s.mayHoldPartHere() && (old == nil || old.Hash != s.control.rules.Hash) {
+		if same, err := s.comesOutAsUnder(old); err != nil {
+			return err
+		} else if !same {
+			return fmt.Errorf("the replica may hold part of the transaction at %s, which was begun under other rules. "+
+				"Run STOP SLAVE, then START SLAVE: that drops the part", s.d.describe(s.at))
+		}
+	}
+	if err := s.beginEra(true); err != nil {
+		return err
+	}
+	s.mayHoldPart = false
+	return nil
+}
+
+func (s *stream) comesOutAsUnder(old *rules) (bool, error) {
+	if old == nil || old.Introspects != s.control.rules.Introspects {
+		return false, nil
+	}
+	if err := s.beginReplay(old); err != nil {
+		return false, err
+	}
+	_, then, err := s.replayGroup()
+	s.endReplay()
+	if failed := new(shape.Error); errors.As(err, &failed) {
+		return true, nil // under those rules none of it was sent
+	} else if err != nil {
+		return false, err
+	}
+	_, now, err := s.replayGroup()
+	return err == nil && now.equal(then), err
+}
+
+// beginEra records the rules under which groups go out from here on.
+func (s *stream) beginEra(connection bool) error {
+	if s.req.GTIDs == nil || s.req.Replica.Flavor != binlog.MariaDB {
+		return nil
+	}
+	current, changed := era{From: s.at, Rules: s.control.rules.Hash}, false
+	s.d.memory.change(func(r *record) {
+		c := r.Clients[s.req.ServerID]
+		changed = slices.ContainsFunc(c.Eras, func(e era) bool { return e.Rules != current.Rules })
+		if connection {
+			c.Eras, current.From = nil, binlog.Place{}
+		}
+		c.Eras = append(c.Eras[max(0, len(c.Eras)-maxRuleSets):], current)
+		r.Clients[s.req.ServerID] = c
+	})
+	if !changed {
+		_ = s.d.memory.flush() // a full disk must not keep out a replica whose rules are as they were
+		return nil
+	}
+	return s.persist(s.d.memory.flush)
+}

@@ -1,0 +1,191 @@
+// Package proxy wires the relay's parts together, and starts, reloads and stops them.
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"golang.org/x/sync/errgroup"
+
+	"binlog-relay/conf"
+	"binlog-relay/downstream"
+	"binlog-relay/internal/admin"
+	"binlog-relay/internal/binlog"
+	"binlog-relay/internal/datadir"
+	"binlog-relay/internal/history"
+	"binlog-relay/internal/store"
+	"binlog-relay/internal/upstream"
+	"binlog-relay/server"
+)
+
+// Options say how to run a relay.
+type Options struct {
+	Config *conf.Config
+	// Log may be nil.
+	Log hclog.Logger
+	// Version is shown in the status.
+	Version string
+	// Reload makes the relay read Config.Path again. It may be nil.
+	Reload <-chan os.Signal
+}
+
+type relay struct {
+	log     hclog.Logger
+	version string
+	// reloading is held while config is replaced.
+	reloading sync.Mutex
+	config    atomic.Pointer[conf.Config]
+
+	serverID    uint32
+	uuid        string
+	store       *store.Store
+	link        *upstream.Link
+	history     *history.History
+	downstreams *downstream.Set
+	server      *server.Server
+
+	// closers undo open, in reverse order.
+	closers []func() error
+}
+
+// Run runs a relay until ctx ends, and then shuts it down. It needs neither the
+// source nor any replica to be up.
+func Run(ctx context.Context, o Options) (err error) {
+	r := &relay{log: o.Log, version: o.Version}
+	if r.log == nil {
+		r.log = hclog.NewNullLogger()
+	}
+	r.config.Store(o.Config)
+	defer func() { err = errors.Join(err, r.close()) }()
+	if err := r.open(o.Config); err != nil {
+		return err
+	}
+	return r.serve(ctx, o.Config, o.Reload)
+}
+
+func (r *relay) open(c *conf.Config) error {
+	dir, err := datadir.Open(c.DataDir)
+	if err != nil {
+		return err
+	}
+	r.closers = append(r.closers, dir.Close)
+	r.serverID, r.uuid = cmp.Or(c.ServerID, dir.ServerID), dir.UUID
+
+	if r.store, err = store.Open(filepath.Join(dir.Path, "store"), r.log.Named("store")); err != nil {
+		return err
+	}
+	r.closers = append(r.closers, r.store.Close)
+	r.link = upstream.New(upstream.Options{Store: r.store, Source: c.Source, ServerID: r.serverID, UUID: r.uuid, Log: r.log.Named("source")})
+
+	r.history, err = history.Open(history.Options{Dir: filepath.Join(dir.Path, "history"), Store: r.store, Source: c.Source.Account, Log: r.log.Named("history")})
+	if err != nil {
+		return err
+	}
+	r.closers = append(r.closers, r.history.Close)
+
+	r.downstreams = downstream.NewSet(downstream.Options{
+		Dir: filepath.Join(dir.Path, "downstreams"), Store: r.store, History: r.history, SourcePosition: r.link.SourcePosition, Log: r.log,
+	})
+	r.closers = append(r.closers, func() error { r.downstreams.Close(); return nil })
+	if err := r.downstreams.Configure(c.Downstreams); err != nil {
+		return err
+	}
+	r.server, err = server.New(server.Options{KeyDir: filepath.Join(dir.Path, "keys"), TLS: c.TLS, Backend: backend{r}, Log: r.log.Named("server")})
+	return err
+}
+
+func (r *relay) close() (err error) {
+	for i := len(r.closers) - 1; i >= 0; i-- {
+		err = errors.Join(err, r.closers[i]())
+	}
+	return err
+}
+
+// listen opens a TCP listener. Whoever serves it closes it; so does close, in case nobody gets to.
+func (r *relay) listen(ctx context.Context, setting, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; stop what uses the address, or change %s", err, setting)
+	}
+	r.closers = append(r.closers, func() error { _ = listener.Close(); return nil })
+	return listener, nil
+}
+
+func (r *relay) serve(ctx context.Context, c *conf.Config, reload <-chan os.Signal) error {
+	clients, err := r.listen(ctx, "listen", c.Listen)
+	if err != nil {
+		return err
+	}
+	var web net.Listener
+	if c.AdminListen != "" {
+		if web, err = r.listen(ctx, "admin.listen", c.AdminListen); err != nil {
+			return err
+		}
+	}
+	control, err := admin.ListenControl(c.DataDir)
+	if err != nil {
+		return err
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return r.server.Serve(ctx, clients) })
+	group.Go(func() error { return admin.ServeControl(ctx, control, controller{r}) })
+	if web != nil {
+		group.Go(func() error { return admin.ServeHTTP(ctx, web, controller{r}.Status) })
+	}
+	group.Go(func() error { r.link.Run(ctx); return nil })
+	group.Go(func() error { r.history.Run(ctx); return nil })
+	group.Go(func() error { r.maintain(ctx, reload); return nil })
+	r.log.Info("started", "version", r.version, "listen", c.Listen, "source", c.Source.Address, "data_dir", c.DataDir, "server_id", r.serverID)
+	defer r.log.Info("shut down")
+	return group.Wait()
+}
+
+// maintain applies retention, and reloads on request.
+func (r *relay) maintain(ctx context.Context, reload <-chan os.Signal) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	var lastProblem string
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-reload:
+			_ = r.reload() // it logs
+		case now := <-ticker.C:
+			if err := r.trim(now); err == nil {
+				lastProblem = ""
+			} else if err.Error() != lastProblem {
+				lastProblem = err.Error()
+				r.log.Error("cannot apply retention", "error", err)
+			}
+		}
+	}
+}
+
+func (r *relay) trim(now time.Time) error {
+	limits := r.config.Load().Retention
+	if limits == (conf.Retention{}) {
+		return nil
+	}
+	needed := r.downstreams.Needed()
+	if h := r.history.Needed(); h.Before(needed) {
+		needed = h
+	}
+	if err := r.store.Trim(limits.MaxAge, limits.MaxSize, needed, now); err != nil {
+		return err
+	}
+	if files := r.store.Files(); len(files) > 0 {
+		return r.history.Trim(binlog.Place{File: files[0].Serial})
+	}
+	return nil
+}
