@@ -41,12 +41,12 @@ type Batch []Pair
 
 // Batches returns every kind of pair that a server has.
 func Batches(kind lab.Kind, seed uint64) []Batch {
-	g := generator{rand.New(rand.NewPCG(seed, 0)), kind == lab.MariaDB}
+	g := generator{rand.New(rand.NewPCG(seed, 0)), kind}
 	groups := [][]Pair{
 		slices.Concat(g.integers(), g.decimals(), g.floats(), g.bits(), g.temporals(false, false)),
 		slices.Concat(g.texts(), g.byteStrings(), g.members()),
 	}
-	if g.mariaDB { // a table cannot be given both temporal formats at once
+	if g.kind == lab.MariaDB { // a table cannot be given both temporal formats at once
 		groups = append(groups, g.temporals(true, false), g.temporals(false, true), g.temporals(true, true))
 	}
 	var batches []Batch

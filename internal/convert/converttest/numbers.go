@@ -5,12 +5,13 @@ import (
 	"math/rand/v2"
 	"strings"
 
+	"binlog-relay/internal/lab"
 	"binlog-relay/internal/table"
 )
 
 type generator struct {
 	*rand.Rand
-	mariaDB bool
+	kind lab.Kind
 }
 
 // pair fills up the limits with random values.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"binlog-relay/internal/lab"
 	"binlog-relay/internal/table"
 )
 
@@ -25,7 +26,7 @@ func (g generator) sized(t table.Type, charset string) table.Column {
 		c.Length = pick(g, 1, 4, 10, 63, 64, 100, 254, 255, 256, 300)
 	}
 	// MariaDB lets a COMPRESSED VARCHAR of a multi-byte charset hold more characters than it declares.
-	c.Compressed = g.mariaDB && g.IntN(3) == 0 && (t != table.VarChar || charset == "latin1")
+	c.Compressed = g.kind == lab.MariaDB && g.IntN(3) == 0 && (t != table.VarChar || charset == "latin1")
 	return c
 }
 
@@ -42,7 +43,7 @@ func (g generator) texts() (pairs []Pair) {
 		}
 	}
 	charsets := slices.Concat(unicodeCharsets, legacyCharsets)
-	if !g.mariaDB {
+	if g.kind != lab.MariaDB {
 		charsets = append(charsets, "gb18030")
 	}
 	short := func(charset string) table.Column { return g.sized(pick(g, types[:3]...), charset) }
@@ -52,7 +53,7 @@ func (g generator) texts() (pairs []Pair) {
 			g.text(short(charset), short(pick(g, unicodeCharsets...))),
 			g.text(short(pick(g, unicodeCharsets...)), short(charset)))
 	}
-	roomy := table.Column{Type: table.VarChar, Length: 400, Charset: "utf8mb4", Compressed: g.mariaDB}
+	roomy := table.Column{Type: table.VarChar, Length: 400, Charset: "utf8mb4", Compressed: g.kind == lab.MariaDB}
 	pairs = append(pairs, g.text(roomy, short("utf8mb4")), g.text(short("latin1"), roomy))
 	long := g.text(table.Column{Type: table.MediumText, Charset: "latin1"}, table.Column{Type: table.Text, Charset: "utf8mb4"})
 	copy(long.Values, []string{"REPEAT('a',65535)", "REPEAT('a',65536)", "REPEAT('é',32767)", "REPEAT('é',32768)"})
@@ -95,7 +96,7 @@ func (g generator) byteStrings() (pairs []Pair) {
 			}
 		}
 	}
-	if g.mariaDB {
+	if g.kind == lab.MariaDB {
 		pairs = slices.Concat(pairs, g.addresses(table.Inet4, 4), g.addresses(table.Inet6, 16), g.addresses(table.UUID, 16))
 	}
 	return pairs
@@ -128,7 +129,7 @@ func (g generator) byteString(from, to table.Column, size int) Pair {
 // memberColumn returns an ENUM or a SET with labels from a pool, in any order.
 func (g generator) memberColumn(t table.Type, count, pool int) table.Column {
 	c := table.Column{Type: t, Charset: pick(g, "latin1", "utf8mb4")}
-	if count < 10 { // MySQL 5.7 garbles longer lists in utf16
+	if g.kind != lab.MySQL57 { // which garbles labels in utf16
 		c.Charset = pick(g, c.Charset, "utf16")
 	}
 	for _, n := range g.Perm(pool)[:count] {
