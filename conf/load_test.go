@@ -155,7 +155,7 @@ func check[T any](t *testing.T, parse func(string) (T, error), good map[string]T
 
 func TestAddresses(t *testing.T) {
 	check(t, parseServerAddress, map[string]string{
-		"db1": "db1:3306", " db1:1 ": "db1:1", "192.0.2.1": "192.0.2.1:3306", "::1": "[::1]:3306",
+		"db1": "db1:3306", "db1:01": "db1:1", "192.0.2.1": "192.0.2.1:3306", "::1": "[::1]:3306",
 		"[2001:db8::1]": "[2001:db8::1]:3306", "[::1]:3307": "[::1]:3307", "fe80::1%eth0": "[fe80::1%eth0]:3306",
 	}, "", ":3306", "3306", "db1:", "db1:0", "db1:65536", "db1:x", "db1 3306", "a,b", "mysql://db1", "/run/mysqld.sock", "[::1]:1]")
 	check(t, func(text string) (string, error) { return parseListenAddress(text, relayPort) }, map[string]string{

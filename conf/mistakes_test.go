@@ -48,7 +48,7 @@ var mistakes = [][2]string{
 	{withPassword(`env("RELAY_TEST_UNSET")`), `7:.*variable RELAY_TEST_UNSET is not set\.`},
 	{withPassword(`file("missing")`), `7:.*missing: no such file.*`},
 	{withPassword("\"p\"\ntable \"users\" {}"), `8:.*needs a database and a table.*`},
-	{withRules(`on_alter = "withold"`), `9:.*Did you mean "withhold"\?.*`},
+	{withRules(`on_alter = "wthhold"`), `9:.*Did you mean "withhold"\?.*`},
 	{withRules(`on_alter = withhold`), `9:.*double quotes.*`},
 	{withRules(`skip = "maybe"`), `9:.*true or false\.`},
 	{withRules(`drop = "a"`), `9:.*Write a list.*`},

@@ -102,7 +102,7 @@ func TestPasswords(t *testing.T) {
 	}
 
 	session := r.connect()
-	r.change(func() { r.testBackend.password = "" })
+	r.change(func() { r.password = "" })
 	require.Error(t, session.Ping(), "a session ends with its password")
 	_, err = client.Connect(r.addr, user, "", "")
 	requireCode(t, mysql.ER_ACCESS_DENIED_ERROR, err)
@@ -110,7 +110,7 @@ func TestPasswords(t *testing.T) {
 
 func TestLoginBeforeTheSourceIsKnown(t *testing.T) {
 	_, err := client.Connect(start(t, "").addr, user, password, "")
-	assert.Contains(t, requireCode(t, mysql.ER_SERVER_SHUTDOWN, err).Message, "has not reached its source")
+	assert.Contains(t, requireCode(t, mysql.ER_SERVER_SHUTDOWN, err), "has not reached its source")
 }
 
 func TestStrayClientsAreRefusedAtOnce(t *testing.T) {

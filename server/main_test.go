@@ -164,8 +164,8 @@ func (r *relay) awaitDumps(n int) {
 	})
 }
 
-func (r *relay) connect(options ...client.Option) *client.Conn {
-	c, err := client.Connect(r.addr, user, password, "", options...)
+func (r *relay) connect() *client.Conn {
+	c, err := client.Connect(r.addr, user, password, "")
 	require.NoError(r.t, err)
 	r.t.Cleanup(func() { _ = c.Close() })
 	return c
@@ -193,10 +193,10 @@ func query(t *testing.T, c *client.Conn, sql string) (rows [][]string) {
 	return rows
 }
 
-func requireCode(t *testing.T, code uint16, err error) *mysql.MyError {
+func requireCode(t *testing.T, code uint16, err error) (message string) {
 	t.Helper()
 	var failure *mysql.MyError
 	require.ErrorAs(t, err, &failure)
 	require.Equal(t, code, failure.Code, failure.Message)
-	return failure
+	return failure.Message
 }

@@ -17,7 +17,7 @@ type Policy struct {
 }
 
 // TableRule is one table block.
-type TableRule struct {
+type TableRule struct { //nolint:revive // Rule would be taken for one of Rules.
 	// Pattern is the block's label: see CheckPattern.
 	Pattern string `json:"pattern"`
 	Rules   Rules  `json:"rules"`
