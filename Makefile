@@ -37,8 +37,8 @@ fuzz: ## run every fuzz target for FUZZTIME; FUZZ=regexp picks some
 	scripts/fuzz "$(FUZZTIME)" "$(FUZZ)"
 
 ddl-soak: ## 10,000 random DDL statements on each server, against the schema history
-	RELAY_DDL_STATEMENTS=$${RELAY_DDL_STATEMENTS:-10000} RELAY_SEED=$${RELAY_SEED:-$$(date +%s)} \
-		$(TEST) -v -timeout 0 -run RandomDDL ./internal/...
+	RELAY_DDL_COUNT=$${RELAY_DDL_COUNT:-10000} RELAY_SEED=$${RELAY_SEED:-$$(date +%s)} \
+		$(TEST) -v -timeout 0 -run '^TestRandomDDL' ./internal/...
 
 chaos: ## RELAY_CHAOS_FAULTS faults on each server under load, then compare the data
 	RELAY_CHAOS_FAULTS=$${RELAY_CHAOS_FAULTS:-200} RELAY_SEED=$${RELAY_SEED:-$$(date +%s)} \

@@ -55,7 +55,8 @@ func TestReplicaOnlyColumnsGetDefaultsAndKeepValues(t *testing.T) {
 func TestEveryRowImageWithAndWithoutChecksums(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		r.FullMetadata()
-		replica := r.Pair(abc+", gone BLOB, kept TEXT", "kept TEXT, c INT, own INT, id INT PRIMARY KEY, a INT", "")
+		replica := r.Pair(abc+", gone BLOB, kept TEXT", "kept TEXT, c INT, own INT, id INT PRIMARY KEY, a INT",
+			rig.Table("shop.t", `drop = ["b", "gone"]`))
 		first := 0
 		for _, checksum := range []string{"NONE", "CRC32"} {
 			r.Source.SetGlobal("binlog_checksum", checksum)

@@ -1,4 +1,5 @@
 -- This replica has no email.
+SET sql_log_bin = 0;
 CREATE TABLE shop.accounts (id INT PRIMARY KEY, name VARCHAR(20), balance INT);
 
 -- Replication starts by itself when the server does.
