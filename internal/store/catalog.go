@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -149,12 +150,13 @@ func (s *Store) compactCatalog() error {
 }
 
 // Describe records the current source's settings, if they have changed.
-// It ignores source.Epoch, and does nothing if source is another server.
+// It ignores source.Epoch and an empty Unlogged, and does nothing if source is another server.
 func (s *Store) Describe(source Source) error {
 	s.diskMu.Lock()
 	defer s.diskMu.Unlock()
 	current, ok := s.Source()
-	if source.Epoch = current.Epoch; !ok || source.ID != current.ID || source == current {
+	source.Epoch, source.Unlogged = current.Epoch, cmp.Or(source.Unlogged, current.Unlogged)
+	if !ok || source.ID != current.ID || source == current {
 		return nil
 	}
 	record := sourceRecord{Source: source, Inherited: s.sources[source.Epoch-1].Inherited}

@@ -109,7 +109,10 @@ func (s *Store) judge(f *logFile, v *view, b *block, to stretch) error {
 	if now != to || errors.Is(b.err, os.ErrClosed) {
 		return errStale
 	}
-	s.discard(f, v)
+	if v.replaced(f.path) && s.isFinished(f) {
+		s.discard(f, v)
+		return errStale
+	}
 	switch {
 	case b.err != nil:
 		return s.noteDamage(f, &DamageError{Path: f.path, Offset: b.start.Offset, Cause: b.err})

@@ -10,6 +10,13 @@ import (
 	"binlog-relay/internal/binlog"
 )
 
+// EndState returns End and a copy of the state there, from memory.
+func (s *Store) EndState() (binlog.State, binlog.Place) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state.Clone(), s.End()
+}
+
 // StateAt returns the last boundary between groups at or before p, and a copy of the state there.
 // At a file's first offset the state already has the file's previous GTIDs.
 func (s *Store) StateAt(p binlog.Place) (binlog.State, binlog.Place, error) {
@@ -81,8 +88,17 @@ func (s *Store) checkpointsOf(serial uint32) ([]checkpoint, error) {
 }
 
 // Locate returns the latest file start or checkpoint of an epoch before which have lacks
-// no GTID, or ErrPurged. The end of the store counts as a checkpoint. It reads one index, and no log.
+// no GTID, the source's Unlogged included, or ErrPurged. The end of the store counts as a
+// checkpoint. It reads one index, and no log.
 func (s *Store) Locate(epoch uint32, have *binlog.GTIDSet) (binlog.Place, error) {
+	source, _ := s.SourceOf(epoch)
+	unlogged, err := binlog.ParseGTIDSet(source.Unlogged)
+	if err != nil {
+		return binlog.Place{}, err
+	}
+	if !have.Covers(unlogged) {
+		return binlog.Place{}, ErrPurged
+	}
 	s.mu.Lock()
 	files, end := slices.Clone(s.files), s.End()
 	atEnd := len(files) > 0 && s.last().Epoch == epoch && have.Covers(s.state.GTIDs)

@@ -33,6 +33,9 @@ type Source struct {
 	DomainID            uint32 `json:"domain_id,omitempty"`
 	Checksum            bool   `json:"checksum"`
 	LowerCaseTableNames int    `json:"lower_case_table_names"`
+	// Unlogged is a GTID set that the server has applied, but that its files neither hold
+	// nor name: typically what came with a backup. A replica must have it to read this epoch.
+	Unlogged string `json:"unlogged,omitempty"`
 	// Relay means that the log comes through another binlog-relay.
 	Relay bool `json:"relay,omitempty"`
 }

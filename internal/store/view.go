@@ -41,6 +41,15 @@ func (v *view) close() {
 	}
 }
 
+// replaced reports whether another file has taken the name of the open one, as when it is restored.
+func (v *view) replaced(path string) bool {
+	open, err := v.file.Stat()
+	named, nameErr := os.Stat(path)
+	return err == nil && nameErr == nil && !os.SameFile(open, named)
+}
+
+func (s *Store) isFinished(f *logFile) bool { return f.Serial < s.End().File }
+
 // viewOf returns a file and its view, which it opens if need be.
 func (s *Store) viewOf(serial uint32) (*logFile, *view, error) {
 	for {
@@ -75,7 +84,7 @@ func (s *Store) viewOf(serial uint32) (*logFile, *view, error) {
 func (s *Store) discard(f *logFile, v *view) bool {
 	s.mu.Lock()
 	current := f.view == v
-	finished := current && f != s.last()
+	finished := current && s.isFinished(f)
 	if finished {
 		f.view = nil
 	}

@@ -21,9 +21,10 @@ type adoption struct {
 	*attempt
 	server *server
 	stored store.Source
-	held   *binlog.GTIDSet
-	logs   []position
-	heads  map[int]*store.Head
+	// held is what the store has or names. known adds what the old source had without ever logging it.
+	held, known *binlog.GTIDSet
+	logs        []position
+	heads       map[int]*store.Head
 }
 
 // adopt returns the newest file of s that has no transaction before it that the store lacks.
@@ -39,6 +40,10 @@ func (a *attempt) adopt(ctx context.Context, s *server, stored store.Source) (st
 		return start{}, err
 	}
 	c := &adoption{attempt: a, server: s, stored: stored, held: a.link.store.Held(), logs: logs, heads: map[int]*store.Head{}}
+	if c.known, err = binlog.ParseGTIDSet(stored.Unlogged); err != nil {
+		return start{}, err
+	}
+	c.known.Merge(c.held)
 	choose := c.chooseMySQL
 	if s.flavor == binlog.MariaDB {
 		choose = c.chooseMariaDB
@@ -60,8 +65,8 @@ func (c *adoption) chooseMySQL(ctx context.Context) (int, error) {
 		return 0, err
 	case !executed.Covers(c.held):
 		return 0, unfit("it lacks the stored transactions %s", brief(c.held.Without(executed)))
-	case !c.held.Covers(purged):
-		return 0, unfit("it has purged, or never logged, the transactions %s, which the relay needs", brief(purged.Without(c.held)))
+	case !c.known.Covers(purged):
+		return 0, unfit("it has purged, or never logged, the transactions %s, which the relay needs", brief(purged.Without(c.known)))
 	case c.reusesIdentity() && (c.held.Empty() || !purged.Covers(c.held)):
 		return 0, unfit("it has logged the stored GTIDs anew")
 	}
@@ -90,7 +95,7 @@ func (c *adoption) chooseMariaDB(ctx context.Context) (int, error) {
 }
 
 func (c *adoption) newestCovered(ctx context.Context) (int, error) {
-	n, err := c.search(ctx, func(h *store.Head) bool { return !c.held.Covers(h.Previous) })
+	n, err := c.search(ctx, func(h *store.Head) bool { return !c.known.Covers(h.Previous) })
 	if err == nil && n == 0 {
 		err = unfit("it has purged transactions that the relay needs: its oldest file, %s, starts after %s, and the store ends at %s",
 			c.logs[0].file, brief(c.heads[0].Previous), brief(c.held))
@@ -112,9 +117,12 @@ func (c *adoption) checkWriter(ctx context.Context) error {
 // file at. A server that was loaded from a backup starts its log there, and MariaDB has no gtid_purged to say so.
 func (c *adoption) checkDomainStarts(ctx context.Context, at int, logged *binlog.GTIDSet) error {
 	unseen := map[uint32]binlog.GTID{}
+	c.server.preloaded = new(binlog.GTIDSet)
 	for _, g := range c.held.Position() {
 		_, before := c.heads[at].Previous.Last(g.Domain)
-		if _, ever := logged.Last(g.Domain); ever && !before {
+		if _, ever := logged.Last(g.Domain); !ever {
+			c.server.preloaded.Add(g)
+		} else if !before {
 			unseen[g.Domain] = g
 		}
 	}
@@ -127,13 +135,29 @@ func (c *adoption) checkDomainStarts(ctx context.Context, at int, logged *binlog
 			if err != nil {
 				return err
 			}
-			if g, ok := unseen[first.Domain]; ok && first.Sequence > g.Sequence+1 {
-				return unfit("it has purged, or never logged, what lies between the stored %s and its own first, %s", g, first)
+			if g, ok := unseen[first.Domain]; ok {
+				if err := c.noteFirst(first, g); err != nil {
+					return err
+				}
 			}
 			delete(unseen, first.Domain)
 		}
 		return nil
 	})
+}
+
+// noteFirst compares the server's first GTID of a domain with the store's last, and notes what the server had before.
+func (c *adoption) noteFirst(first, stored binlog.GTID) error {
+	switch {
+	case first.Sequence > stored.Sequence+1:
+		return unfit("it has purged, or never logged, what lies between the stored %s and its own first, %s", stored, first)
+	case first.Sequence == stored.Sequence+1:
+		c.server.preloaded.Add(stored)
+	case first.Sequence > 1:
+		first.Sequence--
+		c.server.preloaded.Add(first)
+	}
+	return nil
 }
 
 func nextGTID(d *dump) (binlog.GTID, error) {

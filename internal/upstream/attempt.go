@@ -100,7 +100,7 @@ func (a *attempt) fetch(ctx context.Context, s *server, from start) error {
 		return fmt.Errorf("%s changed on the source while the relay was connecting", name)
 	}
 	if from.newSource {
-		err = a.writer.StartSource(s.describe(head.Format), name, head)
+		err = a.writer.StartSource(s.describe(head.Format, head.Previous), name, head)
 	} else {
 		err = a.writer.StartFile(name, head)
 	}

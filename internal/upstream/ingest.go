@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -48,7 +47,7 @@ func (in *ingest) follow(ctx context.Context, file, next string) error {
 	in.file, in.next, in.began = file, next, in.link.store.End()
 	offset := in.writer.Offset()
 	if err := in.link.describe(in.server); err != nil {
-		return storeFault(err)
+		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var helpers sync.WaitGroup
@@ -182,13 +181,9 @@ func (in *ingest) checkUnannounced(name string, head *store.Head) error {
 	if err := in.writer.Abandon(); err != nil {
 		return storeFault(err)
 	}
-	state, _, err := in.link.store.StateAt(in.link.store.End())
-	if err != nil {
-		return err
-	}
-	if !sameGTIDs(head.Previous, state.GTIDs) {
+	if stored := in.link.storedGTIDs(); !sameGTIDs(head.Previous, stored) {
 		return refuse("%s on the source follows GTIDs %q, but the stored %s ends with %q; %s",
-			name, brief(head.Previous), in.file, brief(state.GTIDs), startOver)
+			name, brief(head.Previous), in.file, brief(stored), startOver)
 	}
 	return nil
 }
@@ -197,7 +192,13 @@ func (in *ingest) checkUnannounced(name string, head *store.Head) error {
 func (l *Link) describe(s *server) error {
 	format, _, err := l.store.Format(l.store.End().File)
 	if err != nil {
-		return errors.Join(store.ErrWrite, err)
+		return err
 	}
-	return l.store.Describe(s.describe(format))
+	return storeFault(l.store.Describe(s.describe(format, l.storedGTIDs())))
+}
+
+// storedGTIDs returns those of the current epoch.
+func (l *Link) storedGTIDs() *binlog.GTIDSet {
+	state, _ := l.store.EndState()
+	return state.GTIDs
 }

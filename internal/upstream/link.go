@@ -173,9 +173,8 @@ func (l *Link) Report() report.Source {
 	r.Address = l.source.Address
 	l.mu.Unlock()
 	r.ReceivedBytes = l.received.Load()
-	// Any place past the end gives the end and its state, from memory.
-	state, end, err := l.store.StateAt(binlog.Place{File: l.store.End().File + 1})
-	if file, ok := l.store.File(end.File); ok && err == nil {
+	state, end := l.store.EndState()
+	if file, ok := l.store.File(end.File); ok {
 		source, _ := l.store.SourceOf(file.Epoch)
 		r.Version, r.File, r.Position, r.GTIDs = source.Version, file.Name, end.Offset, state.GTIDs.String()
 	}

@@ -27,7 +27,7 @@ const (
 	semiSyncWantsAck   = 0x01
 )
 
-var errMalformed = errors.New("the source sent a malformed packet")
+var errMalformed = refuse("the source sent a malformed packet")
 
 // packetReader takes the events out of a dump's packets. It ignores sequence
 // numbers, which semi-sync restarts; an event's own length checks the framing.

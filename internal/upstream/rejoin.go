@@ -82,8 +82,7 @@ func (a *attempt) afterPurge(ctx context.Context, s *server, stored store.Source
 
 // follows reports whether no transaction can lie between the store's end and a later file.
 func (a *attempt) follows(s *server, stored store.Source, tail *store.Tail, name string, head *store.Head) bool {
-	state, _, err := a.link.store.StateAt(a.link.store.End())
-	if err != nil || !sameGTIDs(head.Previous, state.GTIDs) {
+	if !sameGTIDs(head.Previous, a.link.storedGTIDs()) {
 		return false
 	}
 	return hasGTIDs(stored) && hasGTIDs(s.Source) || tail.Closed && filesBetween(tail.Name, name) == 1

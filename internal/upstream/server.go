@@ -24,6 +24,8 @@ type server struct {
 	flavor binlog.Flavor
 	// end is where the source's log ended.
 	end position
+	// preloaded has GTIDs that the source has applied, and that are in none of its present files.
+	preloaded *binlog.GTIDSet
 }
 
 // position is a place in the source's log, or a file and its size.
@@ -79,7 +81,7 @@ func (s *server) identify(ctx context.Context) error {
 }
 
 func (s *server) readSettings(ctx context.Context) error {
-	own := []string{"server_uuid", "gtid_mode"}
+	own := []string{"server_uuid", "gtid_mode", "gtid_purged"}
 	if s.flavor == binlog.MariaDB {
 		own = []string{"gtid_domain_id"}
 	}
@@ -96,10 +98,11 @@ func (s *server) readSettings(ctx context.Context) error {
 	}
 	if s.flavor == binlog.MariaDB {
 		s.ID, s.DomainID = fmt.Sprintf("server-id-%d", s.ServerID), number(v[4])
-	} else {
-		s.ID, s.UUID, s.GTIDMode = v[4], v[4], v[5]
+		return nil
 	}
-	return nil
+	s.ID, s.UUID, s.GTIDMode = v[4], v[4], v[5]
+	s.preloaded, err = binlog.ParseGTIDSet(v[6])
+	return err
 }
 
 func (s *server) readEnd(ctx context.Context) (err error) {
@@ -118,10 +121,11 @@ func (s *server) refusedBy(err error) error {
 	return refusal{err}
 }
 
-// describe returns the record of the server that wrote a file. Another relay answers with its own id and UUID.
-func (s *server) describe(format binlog.Format) store.Source {
+// describe returns the record of the server that wrote a file, in which the given GTIDs have been logged.
+func (s *server) describe(format binlog.Format, logged *binlog.GTIDSet) store.Source {
 	source := s.Source
-	if source.Relay {
+	source.Unlogged = s.preloaded.Without(logged).String()
+	if source.Relay { // it answers with its own id and UUID
 		source.ServerID = format.ServerID
 		if s.flavor == binlog.MySQL {
 			source.UUID = source.ID

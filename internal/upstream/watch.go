@@ -81,6 +81,7 @@ func (w *watch) refresh(ctx context.Context) error {
 	}
 	err := w.ask(ctx, (*server).identify)
 	if err == nil {
+		w.session.preloaded = nil // by now it can have purged files that are still on their way here
 		err = w.attempt.link.describe(w.session)
 	}
 	if err != nil {
