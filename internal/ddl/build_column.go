@@ -52,7 +52,7 @@ func (b *builder) overrule(spec charsetSpec, collation string) string {
 
 func (b *builder) nullable(spec columnSpec) bool {
 	switch {
-	case spec.rowTime:
+	case spec.rowTime, spec.primary:
 		return false
 	case b.context.mariaDB() && spec.Generated != table.NotGenerated:
 		return true

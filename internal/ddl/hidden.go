@@ -68,8 +68,11 @@ func markGeneratedKey(l *table.Layout) {
 	}
 }
 
-// keepGeneratedKeyFirst makes FIRST mean "after my_row_id" in a table that has a generated key.
+// keepGeneratedKeyFirst makes FIRST mean "after my_row_id" in an InnoDB table that has a generated key.
 func (a *alterer) keepGeneratedKeyFirst() {
+	if a.old.Engine != "innodb" || a.layout.Engine != "innodb" {
+		return
+	}
 	if d, ok := take(&a.columns, func(d draft) bool { return d.was != nil && d.was.Role == table.GeneratedKey }); ok {
 		a.columns = slices.Insert(a.columns, 0, d)
 	}

@@ -3,8 +3,6 @@ package ddl
 import (
 	"bytes"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"binlog-relay/internal/table"
 )
@@ -16,16 +14,10 @@ const keptDML = 64 << 10
 // Kind Unknown, or has Problem set.
 func Parse(sql []byte, c Context) *Statement {
 	s := parse(sql, c)
-	if s.Kind != CreateTable || !mayBeComposed(sql, c) {
-		return s
+	if s.Kind == CreateTable && looksComposed(sql) {
+		return rereadComposed(sql, s)
 	}
-	c.ClientCharset, c.SQLMode = "", c.SQLMode&^ModeNoBackslashEscapes
-	composed := parse(sql, c)
-	if !bytes.Contains(sql, []byte(" START TRANSACTION")) {
-		composed.Problem = "the server may have written the text, ignoring the session's charset and sql_mode"
-		composed.Tables = distinct(append(composed.Tables, s.Tables...))
-	}
-	return composed
+	return s
 }
 
 func parse(sql []byte, c Context) *Statement {
@@ -46,29 +38,16 @@ func parse(sql []byte, c Context) *Statement {
 	return s
 }
 
-// mayBeComposed reports whether a CREATE TABLE looks like one that the server
-// wrote in place of CREATE TABLE … SELECT, and reads differently if it did. Those
-// are in UTF-8 and use backslash escapes, whatever the event says of the session.
-func mayBeComposed(sql []byte, c Context) bool {
-	if !bytes.Contains(sql, []byte(" (\n  `")) && !bytes.Contains(sql, []byte(" (\n  \"")) {
-		return false
-	}
-	otherCharset := c.ClientCharset != "" && !strings.HasPrefix(c.ClientCharset, "utf8")
-	return (otherCharset && utf8.Valid(sql) && utf8.RuneCount(sql) < len(sql)) ||
-		(c.SQLMode&ModeNoBackslashEscapes != 0 && bytes.ContainsRune(sql, '\\'))
-}
-
 // settleKind makes the public fields consistent once the text has been read.
 func (s *Statement) settleKind() {
 	s.Tables = distinct(s.Tables)
 	switch {
 	case s.Temporary:
 		s.makeTemporary()
-	case s.Problem == "":
+	case s.Problem == "", s.Kind == Harmless, s.Kind == DML:
 	case s.Kind == AlterTable && len(s.Tables) > 0:
 		s.ChangesColumns, s.OtherChanges = true, true
-	case s.Kind == CreateTable && len(s.Tables) > 0, s.Kind == DML:
-	case s.Kind == Maintenance && len(s.Tables) > 0:
+	case (s.Kind == CreateTable || s.Kind == CreateTrigger || s.Kind == Maintenance) && len(s.Tables) > 0:
 	default:
 		// A list of tables that was not read to its end may name any table.
 		s.Kind = Unknown
@@ -252,7 +231,9 @@ func (p *parser) rename() {
 		from := p.target()
 		p.skipWait()
 		p.expect("TO")
-		p.s.TableRenames = append(p.s.TableRenames, Rename{From: from, To: p.target()})
+		if to := p.target(); !p.failed() {
+			p.s.TableRenames = append(p.s.TableRenames, Rename{From: from, To: to})
+		}
 	}
 	p.expectEnd()
 }

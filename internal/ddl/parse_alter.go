@@ -51,13 +51,38 @@ func (p *parser) alterTable() {
 	s.Kind, s.IfExists = AlterTable, p.accept("IF", "EXISTS")
 	p.target()
 	p.skipWait()
+	clauses := p.position
 	for !p.atEnd() {
 		if !p.accept(",") {
 			p.alterClause()
 		}
 	}
 	p.expectEnd()
+	if p.failed() && len(s.Tables) > 0 {
+		p.position = clauses
+		p.salvageNewName()
+	}
 	s.summarizeAlter()
+}
+
+// salvageNewName finds RENAME TO in an ALTER that was not understood, so that the table is unknown under both names.
+func (p *parser) salvageNewName() {
+	for !p.atEnd() {
+		if !p.acceptTableRename() {
+			p.skip()
+		} else if p.token.isName() {
+			p.s.Tables = append(p.s.Tables, p.tableName())
+		}
+	}
+}
+
+func (p *parser) acceptTableRename() bool {
+	if !p.token.is("RENAME") || p.peek().isAny("COLUMN", "INDEX", "KEY") {
+		return false
+	}
+	p.advance()
+	p.acceptAny("TO", "AS", "=")
+	return true
 }
 
 func (s *Statement) summarizeAlter() {
@@ -90,9 +115,7 @@ func (p *parser) alterClause() {
 		p.s.RemovesRows, p.s.mayRebuild = true, true
 	case p.storageClause():
 		p.s.OtherChanges, p.s.mayRebuild = true, true
-	case p.token.is("RENAME") && !p.peek().isAny("COLUMN", "INDEX", "KEY"):
-		p.advance()
-		p.acceptAny("TO", "AS", "=")
+	case p.acceptTableRename():
 		if to := p.target(); !p.failed() {
 			p.s.TableRenames = []Rename{{From: p.s.Tables[0], To: to}}
 		}
@@ -193,106 +216,5 @@ func (p *parser) orderBy() {
 		if next := p.peek(); p.token.is("FORCE") || (next.kind != tokenEnd && !next.isAny(",", ".", "ASC", "DESC", "PARTITION")) {
 			return
 		}
-	}
-}
-
-func (p *parser) add() {
-	if p.accept("SYSTEM", "VERSIONING") {
-		p.use(systemVersioning)
-		p.s.options.versioned = true
-		return
-	}
-	if !p.accept("COLUMN") && p.constraint() {
-		return
-	}
-	conditional := p.ifNotExists()
-	if p.token.is("(") {
-		p.elementList(conditional)
-	} else {
-		p.column(columnSpec{conditional: conditional}, p.columnName())
-	}
-}
-
-func (p *parser) drop() {
-	a := &p.s.alter
-	named := func(constraint bool) dropSpec {
-		conditional := p.ifExists()
-		return dropSpec{conditional: conditional, name: p.columnName(), constraint: constraint}
-	}
-	switch {
-	case p.accept("PRIMARY", "KEY"):
-		a.dropKeys = append(a.dropKeys, dropSpec{name: primaryName})
-	case p.acceptAny("INDEX", "KEY"):
-		a.dropKeys = append(a.dropKeys, named(false))
-	case p.accept("CONSTRAINT"):
-		p.use(dropConstraint)
-		a.dropKeys = append(a.dropKeys, named(true))
-	case p.accept("CHECK"):
-		p.use(enforcedChecks)
-		named(true)
-	case p.accept("FOREIGN", "KEY"), p.accept("PERIOD", "FOR"), p.accept("PERIOD", "IF", "EXISTS", "FOR"):
-		named(true)
-	case p.accept("SYSTEM", "VERSIONING"):
-		a.dropVersioning = true
-	default:
-		p.accept("COLUMN")
-		a.dropColumns = append(a.dropColumns, named(false))
-		p.acceptAny("RESTRICT", "CASCADE")
-	}
-}
-
-func (p *parser) redefine() {
-	renames := p.advance().is("CHANGE")
-	p.accept("COLUMN")
-	c := columnSpec{conditional: p.ifExists()}
-	c.replaces = p.columnName()
-	if renames {
-		p.column(c, p.columnName())
-	} else {
-		p.column(c, c.replaces)
-	}
-}
-
-// edit reads what follows ALTER inside an ALTER TABLE.
-func (p *parser) edit() {
-	if p.acceptAny("INDEX", "KEY", "CHECK", "CONSTRAINT") {
-		p.ifExists()
-		p.name()
-		p.skipKeyOptions(&keySpec{})
-		return
-	}
-	p.accept("COLUMN")
-	edit := columnEdit{conditional: p.ifExists()}
-	edit.name = p.columnName()
-	switch {
-	case p.accept("SET", "DEFAULT"):
-		edit.value = new(p.defaultValue())
-	case p.accept("DROP", "DEFAULT"):
-		edit.value = &value{}
-	case p.accept("SET", "INVISIBLE"):
-		p.use(invisibleColumn)
-		edit.invisible = On
-	case p.accept("SET", "VISIBLE"):
-		p.use(invisibleColumn)
-		edit.invisible = Off
-	default:
-		p.fail("unknown change to a column")
-	}
-	p.s.alter.edits = append(p.s.alter.edits, edit)
-}
-
-// renamePart reads what follows RENAME for a column or a key.
-func (p *parser) renamePart() {
-	a := &p.s.alter
-	column := p.advance().is("COLUMN")
-	conditional := p.ifExists()
-	from := p.columnName()
-	p.expect("TO")
-	to := p.columnName()
-	if column {
-		p.use(renameColumn)
-		a.edits = append(a.edits, columnEdit{name: from, newName: to, conditional: conditional})
-	} else {
-		a.keyRenames = append(a.keyRenames, keyRename{from: from, to: to})
 	}
 }

@@ -30,6 +30,7 @@ func (p *parser) createTable() {
 			p.skipPartitioning()
 		case p.accept("START", "TRANSACTION"):
 			p.use(startTransaction)
+			s.startsTransaction = true
 		case !p.tableOption():
 			p.fail("unknown table option")
 		}

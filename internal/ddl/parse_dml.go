@@ -1,6 +1,10 @@
 package ddl
 
-import "binlog-relay/internal/table"
+import (
+	"encoding/binary"
+
+	"binlog-relay/internal/table"
+)
 
 func (p *parser) dml() {
 	s := p.s
@@ -48,6 +52,25 @@ func (p *parser) insert() {
 	// The servers make every row as long as the first, so an empty one fills no column by position.
 	empty := p.sees("VALUES", "(", ")") || p.sees("VALUE", "(", ")")
 	p.s.NoColumnList = !named && !empty
+	if !p.mayNameTables() {
+		p.skipRest()
+	}
+}
+
+// mayNameTables is a quick test on the rest of an INSERT, which may be very
+// long. It looks for the start of each word that can bring in another table:
+// SELECT, TABLE, NEXT VALUE, NEXTVAL and SETVAL.
+func (p *parser) mayNameTables() bool {
+	rest := p.lexer.text[p.token.at:]
+	for ; len(rest) >= 4; rest = rest[1:] {
+		const lowerCase = 0x20202020
+		switch binary.BigEndian.Uint32(rest) | lowerCase {
+		case 's'<<24 | 'e'<<16 | 'l'<<8 | 'e', 't'<<24 | 'a'<<16 | 'b'<<8 | 'l',
+			'n'<<24 | 'e'<<16 | 'x'<<8 | 't', 's'<<24 | 'e'<<16 | 't'<<8 | 'v':
+			return true
+		}
+	}
+	return false
 }
 
 func (p *parser) load() {

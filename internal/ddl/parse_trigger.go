@@ -18,6 +18,9 @@ func (p *parser) trigger(verb string) {
 	}
 	p.expect("ON")
 	subject := p.tableNameIn(p.s.Trigger.DB)
+	if p.failed() {
+		return
+	}
 	p.s.Tables, p.s.Trigger.DB = []table.Name{subject}, subject.DB
 	p.expect("FOR", "EACH", "ROW")
 	p.references(subject.DB).report(p.s, false)

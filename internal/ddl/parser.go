@@ -138,12 +138,6 @@ func (p *parser) atItemEnd() bool {
 	return p.atEnd() || p.token.isAny(",", ")", "PARTITION") || p.sees("REMOVE", "PARTITIONING")
 }
 
-func (p *parser) skipItem() {
-	for !p.atItemEnd() {
-		p.skip()
-	}
-}
-
 // skipWait moves past MariaDB's lock timeout.
 func (p *parser) skipWait() {
 	if p.token.is("WAIT") && p.peek().kind == tokenNumber {

@@ -29,7 +29,7 @@ func setting(t *testing.T, name string, fallback uint64) uint64 {
 // each, applying the statement as logged must give what information_schema shows.
 func TestRandomDDL(t *testing.T) {
 	count, seed := setting(t, "RELAY_DDL_COUNT", 300), setting(t, "RELAY_SEED", 1)
-	const mostFailures = 12
+	const mostFailures = 5
 	eachKind(t, func(t *testing.T, server *lab.Server) {
 		f := follow(t, server)
 		generator := ddltest.New(f.conn.Version(), seed)

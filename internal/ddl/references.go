@@ -53,10 +53,10 @@ func (p *parser) references(database string) *scanner {
 	s.begin()
 	for p.token.kind != tokenEnd {
 		current := p.token
-		switch current.kind {
-		case tokenSymbol:
+		switch {
+		case current.kind == tokenSymbol:
 			s.symbol()
-		case tokenWord, tokenDotted, tokenQuoted:
+		case current.isName():
 			s.word()
 		default:
 			p.advance()

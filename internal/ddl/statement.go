@@ -112,9 +112,11 @@ type Statement struct {
 	text []byte
 	// mayRebuild says that the server may or may not have written the tables' definitions anew.
 	mayRebuild bool
-	elements   elements
-	options    tableOptions
-	alter      alteration
+	// startsTransaction marks the START TRANSACTION at the end of MySQL's CREATE TABLE.
+	startsTransaction bool
+	elements          elements
+	options           tableOptions
+	alter             alteration
 	// temporaries and temporaryKind are what Tables and Kind would be if the tables were not temporary.
 	temporaries   []table.Name
 	temporaryKind Kind

@@ -26,6 +26,10 @@ func (g *Generator) alterTable(l *table.Layout) string {
 		clauses = append(clauses, g.alterClause(l))
 	}
 	clauses = g.besideConversion(clauses)
+	// MySQL 8.0.33 crashes if one ALTER renames and drops the same column.
+	if g.mySQL(8) && slices.ContainsFunc(clauses, func(clause string) bool { return strings.HasPrefix(clause, "RENAME COLUMN") }) {
+		clauses = slices.DeleteFunc(clauses, func(clause string) bool { return strings.HasPrefix(clause, "DROP") })
+	}
 	if g.chance(10) && !hasHash(l) {
 		clauses = append(clauses, pick(g, "ALGORITHM=COPY", "ALGORITHM DEFAULT", "LOCK=SHARED"))
 	}

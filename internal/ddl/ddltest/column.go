@@ -125,7 +125,7 @@ func (g *Generator) defaultClause(f family, spelling string) string {
 		return "DEFAULT " + cmp.Or(g.onMariaDB(50, "uuid()", "('plain')"), "(left(uuid(), 3))")
 	case g.modern() && f.like == table.Int && g.chance(10):
 		return "DEFAULT (floor(rand() * 5))"
-	case len(f.defaults) == 0 || g.chance(10):
+	case len(f.defaults) == 0 || spelling == "VARCHAR(30000)" || g.chance(10):
 		return "DEFAULT NULL"
 	}
 	return "DEFAULT " + pick(g, f.defaults...)

@@ -26,9 +26,9 @@ type Generator struct {
 	random     *rand.Rand
 	version    binlog.Version
 	ansiQuotes bool
-	// noEscapes and oldTimestamps change the meaning of a CREATE TABLE that the
+	// oddMode and oldTimestamps change the meaning of a CREATE TABLE that the
 	// server writes, as it does for CREATE TABLE … SELECT and with generatedKeys.
-	noEscapes, oldTimestamps, generatedKeys bool
+	oddMode, oldTimestamps, generatedKeys bool
 	// layouts are those of the current call to Next, in order of name.
 	layouts []*table.Layout
 	serial  int
@@ -152,7 +152,7 @@ func (g *Generator) anyTable() table.Name {
 
 func (g *Generator) setting() string {
 	if !g.mariaDB() && g.version.AtLeast(8, 0, 30) && g.chance(25) {
-		g.generatedKeys = !g.noEscapes && g.chance(40)
+		g.generatedKeys = !g.oddMode && g.chance(40)
 		return fmt.Sprintf("SET sql_generate_invisible_primary_key=%t", g.generatedKeys)
 	}
 	if g.chance(40) {
@@ -161,10 +161,9 @@ func (g *Generator) setting() string {
 	}
 	mode := pick(g, "STRICT_ALL_TABLES", "STRICT_ALL_TABLES", "", "ANSI_QUOTES", "ANSI", "NO_BACKSLASH_ESCAPES", "REAL_AS_FLOAT")
 	mode = cmp.Or(g.onMariaDB(10, "ORACLE"), mode)
-	if g.generatedKeys && mode == "NO_BACKSLASH_ESCAPES" {
-		mode = ""
+	if g.oddMode = mode == "NO_BACKSLASH_ESCAPES" || mode == "ANSI" || mode == "ORACLE"; g.oddMode && g.generatedKeys {
+		mode, g.oddMode = "", false
 	}
-	g.noEscapes = mode == "NO_BACKSLASH_ESCAPES"
 	g.ansiQuotes = strings.HasPrefix(mode, "ANSI") || mode == "ORACLE"
 	return "SET sql_mode='" + mode + ",NO_ENGINE_SUBSTITUTION'"
 }
@@ -227,8 +226,9 @@ func (g *Generator) partitioning(columns []table.Column) string {
 func (g *Generator) copyTable(l *table.Layout) string {
 	model := g.tableName(l.Name)
 	// MySQL 5.7 refuses CREATE TABLE … SELECT when GTIDs are on.
-	if (g.mySQL(8) || (g.mariaDB() && !g.noEscapes)) && !g.oldTimestamps && g.chance(50) {
-		return g.words(g.createHead(), g.maybe(30, "(extra INT DEFAULT 3)"), g.maybe(50, "AS"), "SELECT *, 1.5 AS ratio, 'x' AS tag FROM", model)
+	if g.modern() && !g.oddMode && !g.oldTimestamps && g.chance(50) {
+		options := g.maybe(40, g.charsetOptions(), g.tableOption())
+		return g.words(g.createHead(), g.maybe(30, "(extra INT DEFAULT 3)"), options, g.maybe(50, "AS"), "SELECT *, 1.5 AS ratio, 'x' AS tag FROM", model)
 	}
 	return g.words(g.createHead(), pick(g, "LIKE "+model, "(LIKE "+model+")"))
 }
