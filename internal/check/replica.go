@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -106,15 +107,19 @@ func (d *downstreamCheck) checkSettings() {
 		return
 	}
 	theirs := d.source.variables
-	if modes := []string{ours["gtid_mode"], theirs["gtid_mode"]}; slices.Contains(modes, "ON") && (slices.Contains(modes, "OFF") || theirs["gtid_mode"] == "OFF_PERMISSIVE") ||
-		ours["gtid_mode"] == "OFF" && theirs["gtid_mode"] == "ON_PERMISSIVE" {
-		d.out.add(Problem, fmt.Sprintf("gtid_mode is %s on the replica and %s on the source, so the replica would refuse the log", modes[0], modes[1]),
-			fmt.Sprintf("set gtid_mode = %s on the replica; ON needs enforce_gtid_consistency = ON", modes[1]))
+	if mode, want := ours["gtid_mode"], theirs["gtid_mode"]; refusesGTIDMode(mode, want) {
+		d.out.add(Problem, fmt.Sprintf("gtid_mode is %s on the replica and %s on the source, so the replica would refuse the log", mode, want),
+			fmt.Sprintf("set gtid_mode = %s on the replica; ON needs enforce_gtid_consistency = ON", want))
 	}
 	if name := "lower_case_table_names"; ours[name] != theirs[name] {
 		d.out.add(Warning, fmt.Sprintf("%s is %s on the replica and %s on the source, so a name with capitals may mean another table", name, ours[name], theirs[name]),
 			"keep database and table names in lower case")
 	}
+}
+
+// refusesGTIDMode counts the permissive modes: a source in ON_PERMISSIVE logs GTIDs, and one in OFF_PERMISSIVE none.
+func refusesGTIDMode(replica, source string) bool {
+	return replica == "ON" && strings.HasPrefix(source, "OFF") || replica == "OFF" && strings.HasPrefix(source, "ON")
 }
 
 func (d *downstreamCheck) checkOptionalGrants() {
@@ -163,8 +168,9 @@ func (d *downstreamCheck) followsSource(channel client.ReplicaStatus) bool {
 	if net.JoinHostPort(channel.SourceHost, strconv.Itoa(channel.SourcePort)) == d.config.Source.Address {
 		return true
 	}
-	// The id outlives a CHANGE of source until the replica next connects.
-	return d.source != nil && channel.SourceUser != d.block.Name && strconv.FormatUint(uint64(channel.SourceServerID), 10) == d.source.variables["server_id"]
+	// The id alone is not enough: it outlives a change of source until the replica next connects.
+	return d.source != nil && channel.SourceUser != d.block.Name && strconv.Itoa(channel.SourcePort) == d.source.variables["port"] &&
+		strconv.FormatUint(uint64(channel.SourceServerID), 10) == d.source.variables["server_id"]
 }
 
 func (d *downstreamCheck) checkOwnChannel(channel client.ReplicaStatus) {

@@ -185,6 +185,18 @@ func (k key) among(s side, keys []rowKey) string {
 	return strings.Join(rows, " OR ")
 }
 
+// unfindable returns a condition for those of a side's own keys that among would miss.
+func (k key) unfindable(s side, keys []rowKey) string {
+	rows := make([]string, len(keys))
+	for i, row := range keys {
+		for j, c := range k.columns {
+			rows[i] += c.quoted(s) + "=" + c.nativeLiteral(s, row.native[j]) + " AND "
+		}
+		rows[i] += "NOT (" + k.among(s, keys[i:i+1]) + ")"
+	}
+	return strings.Join(rows, " OR ")
+}
+
 // native returns SQL for the value in the form that the side's index sorts by.
 func (c column) native(s side) string {
 	switch f := c.form(); {
@@ -220,6 +232,10 @@ func (c column) matches(s side, value string) string {
 	switch f := c.form(); {
 	case f == setForm:
 		return c.portable(s) + "='" + value + "'"
+	case is(def, table.Float, table.Double):
+		// MySQL prints at most 22 characters of a number, which can cost it its last digits.
+		literal := c.nativeLiteral(s, value)
+		return fmt.Sprintf("%s BETWEEN %s-ABS(%[2]s)*1e-14 AND %[2]s+ABS(%[2]s)*1e-14", name, literal)
 	case f == textForm && c.padded():
 		return fmt.Sprintf("%s BETWEEN %s AND %s", name, recodedLiteral(def, value), recodedLiteral(def, value+strings.Repeat("20", longest)))
 	case f == textForm && c.recoded():

@@ -99,7 +99,7 @@ func (c *comparison) compareRows(ctx context.Context, all span, count bool) erro
 			if err != nil {
 				return err
 			}
-			if err := c.comparePage(ctx, keys, count && s == source); err != nil {
+			if err := c.comparePage(ctx, s, keys, count && s == source); err != nil {
 				return err
 			}
 			if len(keys) < size {
@@ -111,7 +111,7 @@ func (c *comparison) compareRows(ctx context.Context, all span, count bool) erro
 	return nil
 }
 
-func (c *comparison) comparePage(ctx context.Context, keys []rowKey, count bool) error {
+func (c *comparison) comparePage(ctx context.Context, from side, keys []rowKey, count bool) error {
 	if len(keys) == 0 {
 		return nil
 	}
@@ -121,6 +121,9 @@ func (c *comparison) comparePage(ctx context.Context, keys []rowKey, count bool)
 		if found[s], err = c.read(ctx, s, c.lookupSQL(s, keys)); err != nil {
 			return err
 		}
+	}
+	if err := c.checkFound(ctx, from, keys, found[from]); err != nil {
+		return err
 	}
 	for _, k := range keys {
 		id := k.id()
@@ -141,6 +144,20 @@ func (c *comparison) comparePage(ctx context.Context, keys []rowKey, count bool)
 	return c.pace(ctx, uint64(len(keys)))
 }
 
+// checkFound makes sure that a key which its own side did not find has been deleted
+// meanwhile. Otherwise it has bytes that do not survive the way to the other charset.
+func (c *comparison) checkFound(ctx context.Context, s side, keys []rowKey, found tallies) error {
+	lost := slices.DeleteFunc(slices.Clone(keys), func(k rowKey) bool { return found[k.id()].rows > 0 })
+	if len(lost) == 0 {
+		return nil
+	}
+	rows, err := c.query(ctx, s, "SELECT 1 FROM "+c.from(s)+" WHERE "+c.key.unfindable(s, lost)+" LIMIT 1")
+	if len(rows) > 0 {
+		c.conclude(Unchecked, fmt.Sprintf("some keys on the %s are not valid in their charset", s))
+	}
+	return err
+}
+
 func (c *comparison) readKeys(ctx context.Context, s side, r span, skip, limit int) ([]rowKey, error) {
 	rows, err := c.query(ctx, s, fmt.Sprintf("SELECT %s FROM %s WHERE %s ORDER BY %s LIMIT %d,%d",
 		c.key.selectList(s), c.from(s), c.key.within(s, r), c.key.list(s, column.quoted), skip, limit))
@@ -154,7 +171,7 @@ func (c *comparison) readKeys(ctx context.Context, s side, r span, skip, limit i
 		}
 	}
 	// A server sorts long values by their first max_sort_length bytes, and compares them whole.
-	if n := len(keys); n > 0 && r.after != nil && slices.Equal(keys[n-1].native, r.after.native) {
+	if n := len(keys); n == limit && skip+limit > 1 && r.after != nil && slices.Equal(keys[n-1].native, r.after.native) {
 		return nil, tableError{fmt.Errorf("the %s does not sort its keys the way that it compares them", s)}
 	}
 	return keys, nil

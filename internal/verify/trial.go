@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// freeRounds is how often suspects are looked at again before any is locked.
+	// freeRounds is how often, at least, suspects are looked at again before any is locked.
 	freeRounds = 3
 	// lockRounds is how often a lock is tried.
 	lockRounds = 4
@@ -84,10 +84,13 @@ func (c *comparison) settleSuspects(ctx context.Context) error {
 
 func (t *trial) run(ctx context.Context) error {
 	t.proved = map[string]Finding{}
-	for round := 0; round < freeRounds && len(t.open) > 0; round++ {
+	// Each round that goes on past the minimum has halved the open groups, so there are few.
+	for round, halved := 0, false; len(t.open) > 0 && (round < freeRounds || halved); round++ {
+		open := len(t.open)
 		if err := t.freeRound(ctx); err != nil {
 			return err
 		}
+		halved = len(t.open) <= open/2
 	}
 	if t.LockTime == 0 || t.scans && t.last[source].rows() > maxLockedRows {
 		return nil
@@ -113,13 +116,7 @@ func (t *trial) freeRound(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if t.last[source], err = t.read(ctx, source, t.sql(source, groups)); err != nil {
-		return err
-	}
-	if err := t.catchUp(ctx); err != nil {
-		return err
-	}
-	if t.last[replica], err = t.read(ctx, replica, t.sql(replica, groups)); err != nil {
+	if err := t.readBoth(ctx, groups); err != nil {
 		return err
 	}
 	t.judge(groups, false)
@@ -133,15 +130,44 @@ func (t *trial) freeRound(ctx context.Context) error {
 	return t.pace(ctx, t.last[source].rows())
 }
 
+// readBoth reads the source, and the replica just after it has caught up. Both
+// snapshots are taken before either is read, so a long scan does not move them apart.
+func (t *trial) readBoth(ctx context.Context, groups []string) (err error) {
+	for _, s := range [...]side{source, replica} {
+		if s == replica {
+			if err := t.catchUp(ctx); err != nil {
+				return err
+			}
+		}
+		if _, err := t.query(ctx, s, "START TRANSACTION WITH CONSISTENT SNAPSHOT"); err != nil {
+			return err
+		}
+		defer func() { err = cmp.Or(err, t.conns[s].Exec(ctx, "ROLLBACK")) }()
+	}
+	for _, s := range [...]side{source, replica} {
+		if t.last[s], err = t.read(ctx, s, t.sql(s, groups)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // judgeIfStill proves the open groups different if the source has logged and changed nothing since before.
 func (t *trial) judgeIfStill(ctx context.Context, before mark) error {
+	still := func() (bool, error) {
+		now, err := t.mark(ctx)
+		return err == nil && now.file == before.file && now.offset == before.offset, err
+	}
+	if ok, err := still(); !ok {
+		return err
+	}
+	// A transaction is logged a moment before it becomes visible.
 	again, err := t.read(ctx, source, t.sql(source, t.open))
 	if err != nil {
 		return err
 	}
-	now, err := t.mark(ctx)
-	if err == nil && now.file == before.file && now.offset == before.offset &&
-		!slices.ContainsFunc(t.open, func(g string) bool { return again[g] != t.last[source][g] }) {
+	ok, err := still()
+	if ok && !slices.ContainsFunc(t.open, func(g string) bool { return again[g] != t.last[source][g] }) {
 		t.judge(slices.Clone(t.open), true)
 	}
 	return err
@@ -234,10 +260,7 @@ func (t *trial) readApplied(ctx context.Context, groups []string, deadline time.
 func (t *trial) lock(ctx context.Context, holder *client.Conn, groups []string) (tallies, error) {
 	// The server ends the session if this process is suspended with the locks held.
 	idle := int(t.LockTime.Seconds()) + 2
-	statements := []string{
-		fmt.Sprintf("%s, wait_timeout=%d, innodb_lock_wait_timeout=1, lock_wait_timeout=1", session, idle),
-		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-	}
+	statements := append(session(), fmt.Sprintf("SET SESSION wait_timeout=%d, innodb_lock_wait_timeout=1, lock_wait_timeout=1", idle))
 	if t.hasRowLocks() {
 		statements = append(statements, "START TRANSACTION", t.sql(source, groups)+" LOCK IN SHARE MODE")
 	} else {

@@ -66,8 +66,13 @@ const (
 func (s side) String() string { return [...]string{"source", "replica"}[s] }
 
 // session makes values print and compare the same way on both servers, whatever their settings.
-const session = "SET SESSION time_zone='+00:00', sql_mode='', sql_select_limit=18446744073709551615, " +
-	"sql_big_selects=1, sql_auto_is_null=0, wait_timeout=86400"
+func session() []string {
+	return []string{
+		"SET SESSION time_zone='+00:00', sql_mode='', sql_select_limit=18446744073709551615, " +
+			"sql_big_selects=1, sql_auto_is_null=0, completion_type=0, wait_timeout=86400",
+		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+	}
+}
 
 const progressInterval = 2 * time.Second
 
@@ -118,6 +123,7 @@ func Run(ctx context.Context, o Options) error {
 		if err := o.Done(result); err != nil {
 			return err
 		}
+		v.lastProgress = time.Now()
 	}
 	return nil
 }
@@ -138,8 +144,10 @@ func (v *verifier) prepare(ctx context.Context) error {
 		return fmt.Errorf("replica: %w", err)
 	}
 	for s, conn := range v.conns {
-		if err := conn.Exec(ctx, session); err != nil {
-			return fmt.Errorf("set up the session on the %s: %w", side(s), err)
+		for _, sql := range session() {
+			if err := conn.Exec(ctx, sql); err != nil {
+				return fmt.Errorf("set up the session on the %s: %w", side(s), err)
+			}
 		}
 	}
 	return nil
