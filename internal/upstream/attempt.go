@@ -21,6 +21,8 @@ type attempt struct {
 	cautious bool
 	// progressed means that the source has sent something new, or said that there is nothing.
 	progressed bool
+	// abandoned is how far an unfinished group had come before this attempt dropped it. Up to there, nothing is new.
+	abandoned uint64
 }
 
 // start is a file of the source to fetch from its beginning.
@@ -127,6 +129,7 @@ func (a *attempt) resumeOrRejoin(ctx context.Context, s *server, stored store.So
 		if err := a.writer.Abandon(); err != nil {
 			return storeFault(err)
 		}
+		a.abandoned = tail.To
 		return a.run(ctx)
 	}
 	if s, err = a.reconnect(ctx, s); err != nil {

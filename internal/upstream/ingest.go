@@ -45,7 +45,7 @@ func (a *attempt) startIngest(ctx context.Context, s *server, file string, offse
 // follow runs until the dump fails. The dump's next event must be the one after the store's last.
 func (in *ingest) follow(ctx context.Context, file, next string) error {
 	in.file, in.next, in.began = file, next, in.link.store.End()
-	offset := in.writer.Offset()
+	offset := max(in.writer.Offset(), in.abandoned)
 	if err := in.link.describe(in.server); err != nil {
 		return err
 	}

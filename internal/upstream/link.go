@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	firstRetry   = 20 * time.Millisecond
+	firstRetry   = 10 * time.Millisecond
 	longestRetry = 500 * time.Millisecond
 	// stoppedRetry is for faults that someone has to fix.
 	stoppedRetry = 2 * time.Second
@@ -82,7 +82,7 @@ func (l *Link) Run(ctx context.Context) {
 		case errors.Is(err, store.ErrWrite), !progressed && needsFix(err):
 			state, delay = report.Stopped, stoppedRetry
 		case progressed:
-			delay = 0
+			delay = firstRetry
 		}
 		l.fail(state, err)
 		select {

@@ -94,6 +94,10 @@ func (w *watch) checkEnd(ctx context.Context, idle position) error {
 	if err := w.ask(ctx, (*server).readEnd); err != nil {
 		return err
 	}
+	select {
+	case <-w.idle: // it is older than the answer, which a large commit can delay
+	default:
+	}
 	if idle != w.suspect {
 		w.suspect, w.strikes = idle, 0
 	}
