@@ -86,7 +86,8 @@ func markGeneratedKey(l *table.Layout) {
 }
 
 // addHashColumns appends the column that MariaDB keeps for each long unique
-// key, under the first name that is free.
+// key, under the first name that is free. Some are in fact NOT NULL, in an order
+// that depends on the table's past.
 func addHashColumns(l *table.Layout) {
 	for _, key := range l.Keys {
 		for n := 1; key.Hash; n++ {

@@ -99,7 +99,7 @@ func (c *Conn) login(ctx context.Context, network string, account conf.Account) 
 	c.in = bufio.NewReaderSize(c.raw, 16<<10)
 	c.id = session.GetConnectionID()
 	c.setVersion(session.GetServerVersion())
-	return c.prepareSession(session.IsAutoCommit())
+	return c.prepareSession()
 }
 
 func (c *Conn) setVersion(greeting string) {
@@ -112,10 +112,11 @@ func (c *Conn) setVersion(greeting string) {
 }
 
 // prepareSession undoes server settings that would change what queries return.
-func (c *Conn) prepareSession(autocommit bool) error {
+func (c *Conn) prepareSession() error {
 	// A server may ignore the collation in the handshake.
 	_, err := c.exchange("SET NAMES utf8mb4")
-	if err == nil && !autocommit {
+	if err == nil {
+		// MySQL's status flags say that it is on even when the global default has turned it off.
 		_, err = c.exchange("SET autocommit=1")
 	}
 	return err

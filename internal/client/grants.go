@@ -21,7 +21,15 @@ func (c *Conn) SeesAllTables(ctx context.Context) (bool, error) {
 		}
 		all = all || showsAllColumns(row[0].Text)
 	}
-	return all, nil
+	if !all {
+		return false, nil
+	}
+	// SHOW GRANTS includes a global grant made since the login, which this session does not have.
+	result, err = c.Query(ctx, "SELECT 1 FROM information_schema.COLUMNS WHERE TABLE_SCHEMA='mysql' AND TABLE_NAME='plugin' LIMIT 1")
+	if err != nil {
+		return false, fmt.Errorf("read the account's grants: %w", err)
+	}
+	return len(result.Rows) > 0, nil
 }
 
 func showsAllColumns(grant string) bool {

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"binlog-relay/internal/binlog"
 )
 
 // go-mysql's result reader allocates whatever column count a peer claims, and
@@ -85,8 +87,9 @@ func readResult(in io.Reader) (*Result, error) {
 	if first[0] == mysql.OK_HEADER {
 		return result, nil
 	}
-	count, rest, ok := packedInt(string(first))
-	if !ok || rest != "" || count > maxColumns {
+	header := binlog.NewCursor(first)
+	count := header.Packed()
+	if header.Err() != nil || header.Len() > 0 || count > maxColumns {
 		return nil, errMalformed
 	}
 	// A column definition starts with catalog, database, table, original table and name.
@@ -113,7 +116,7 @@ func (r *packetReader) eachRow(count int, use func([]Value)) error {
 		if packet[0] == mysql.EOF_HEADER && len(packet) < 9 {
 			return nil
 		}
-		row, ok := splitFields(string(packet), count)
+		row, ok := splitFields(packet, count)
 		if !ok {
 			return errMalformed
 		}
@@ -121,44 +124,23 @@ func (r *packetReader) eachRow(count int, use func([]Value)) error {
 	}
 }
 
-func splitFields(packet string, count int) ([]Value, bool) {
+// splitFields copies the packet once, and its fields share that copy.
+func splitFields(packet []byte, count int) ([]Value, bool) {
 	if count > len(packet) {
 		return nil, false
 	}
-	row := make([]Value, count)
+	row, text, c := make([]Value, count), string(packet), binlog.NewCursor(packet)
 	for i := range row {
-		if packet != "" && packet[0] == nullField {
-			row[i].Null, packet = true, packet[1:]
+		if c.Len() > 0 && packet[c.Offset()] == nullField {
+			c.Byte()
+			row[i].Null = true
 			continue
 		}
-		size, rest, ok := packedInt(packet)
-		if !ok || size > uint64(len(rest)) {
+		size := len(c.PackedBytes())
+		if c.Err() != nil {
 			return nil, false
 		}
-		row[i].Text, packet = rest[:size], rest[size:]
+		row[i].Text = text[c.Offset()-size : c.Offset()]
 	}
 	return row, true
-}
-
-func packedInt(s string) (n uint64, rest string, ok bool) {
-	if s == "" {
-		return 0, "", false
-	}
-	var width int
-	switch s[0] {
-	case 0xFC:
-		width = 2
-	case 0xFD:
-		width = 3
-	case 0xFE:
-		width = 8
-	default:
-		return uint64(s[0]), s[1:], s[0] < nullField
-	}
-	if len(s) <= width {
-		return 0, "", false
-	}
-	var number [8]byte
-	copy(number[:], s[1:1+width])
-	return binary.LittleEndian.Uint64(number[:]), s[1+width:], true
 }

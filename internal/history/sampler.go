@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -163,6 +164,9 @@ func (s *sampler) read(ctx context.Context, j job) error {
 	r, err := one.begin(ctx)
 	if err != nil || !j.snapshot && len(j.names) == 0 {
 		return err
+	}
+	if slices.ContainsFunc(r.Findings, func(f finding) bool { return f.Denied != "" }) {
+		defer s.disconnect() // only a new session gets a new global grant
 	}
 	ctx, cancel := context.WithTimeout(ctx, endTimeout)
 	defer cancel()

@@ -3,7 +3,6 @@ package history
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"binlog-relay/internal/binlog"
@@ -21,15 +20,20 @@ type UnknownError struct {
 	// Current says that the table has not visibly changed since, so the source may still show the layout.
 	Current bool
 
-	from binlog.Place // of the unknown version
+	from   binlog.Place // of the unknown version
+	denied bool         // Why names the remedy
 }
 
 func (e *UnknownError) Error() string {
+	text := "the source's layout here is unknown: " + e.Why
+	if e.denied {
+		return text
+	}
 	command := "binlog-relay schema settle " + e.Name.String()
 	if !e.Current {
 		command += ` --create "CREATE TABLE ..."`
 	}
-	return fmt.Sprintf("the source's layout here is unknown: %s. To give it, run: %s", e.Why, command)
+	return text + ". To give it, run: " + command
 }
 
 // access says whether information_schema can be read.
@@ -109,7 +113,7 @@ func (w *view) lookup(at binlog.Place, name table.Name, m *binlog.TableMap) (*ta
 	current := w.access != chained && !slices.ContainsFunc(t.versions[i+1:], func(later version) bool {
 		return later.Logged || later.Absent || m != nil && later.Layout != nil && tablemap.Check(m, later.Layout) != nil
 	})
-	return nil, &UnknownError{Name: name, Why: why, Current: current, from: v.From}
+	return nil, &UnknownError{Name: name, Why: why, Current: current, from: v.From, denied: v.Denied}
 }
 
 // waits reports whether a reading may still change the answer, and is worth waiting for.
