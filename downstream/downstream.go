@@ -217,7 +217,7 @@ func (d *downstream) serve(ctx context.Context, req *wire.DumpRequest, w *wire.W
 	}
 	d.mu.Unlock()
 
-	s.log.Info("client connected", "replica", req.Replica.Flavor != 0, "by_gtid", req.GTIDs != nil)
+	s.log.Info("client connected", "replica", req.Replica.Flavor != 0, "by_gtid", req.GTIDs != nil, "file", req.File, "position", req.Offset)
 	err := s.run()
 	if s.ctx.Err() != nil || w.Err() != nil {
 		err = context.Canceled

@@ -58,12 +58,6 @@ func (s *stream) mustPark() bool {
 	}
 }
 
-// mayHoldPartHere reports whether the replica may have the first events of the next group.
-// With both threads restarted it has dropped its relay log, and names no file.
-func (s *stream) mayHoldPartHere() bool {
-	return s.mayHoldPart && s.req.File == s.file.Name && s.req.Offset > s.at.Offset && s.at.Before(s.store.End())
-}
-
 func blockers(open []binlog.Branch, c *control) []binlog.XID {
 	var xids []binlog.XID
 	for _, b := range open {

@@ -30,7 +30,9 @@ func (s *stream) start() error {
 	}
 	s.out.format = binlog.Format{Version: version, Checksum: s.req.Checksum, ServerID: source.ServerID}
 	if s.req.GTIDs != nil {
-		s.mayHoldPart = s.stock() && version.Flavor == binlog.MariaDB
+		if s.req.Replica.Flavor == binlog.MariaDB {
+			s.noteReceived()
+		}
 		return s.startByGTID(s.req.GTIDs.Clone())
 	}
 	s.out.file, s.out.offset = s.req.File, s.req.Offset

@@ -180,7 +180,7 @@ func (s *Shaper) finishStatement() error {
 // passFragment takes a slice of a Rows event that MariaDB 12.3 has split up.
 func (s *Shaper) passFragment(at binlog.Place, event binlog.Event) error {
 	for _, t := range s.rows.tables {
-		if !t.keeps(binlog.TypeTableMap) || !t.keeps(binlog.TypeWriteRowsV1) || !t.keeps(binlog.TypeUpdateRowsV1) || !t.keeps(binlog.TypeDeleteRowsV1) {
+		if !t.keeps(binlog.TypeTableMap) || !t.keeps(binlog.TypeWriteRows) || !t.keeps(binlog.TypeUpdateRows) || !t.keeps(binlog.TypeDeleteRows) {
 			return &Error{At: at, Table: t.Name, Err: fmt.Errorf("a Rows event is in fragments (%s), which cannot be reshaped. "+
 				"Raise binlog_row_event_fragment_threshold on the source", event.Type())}
 		}

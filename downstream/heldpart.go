@@ -1,0 +1,103 @@
+package downstream
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"binlog-relay/internal/binlog"
+	"binlog-relay/internal/report"
+	"binlog-relay/internal/shape"
+)
+
+// noteReceived keeps the furthest read position that a MariaDB replica has named with its
+// GTIDs, which shows whether it holds part of a group. The start of a stream sets that
+// position back and leaves the part where it is, so the next request would not tell.
+// A replica that has dropped its relay log, as it does when both threads start, names no file.
+func (s *stream) noteReceived() {
+	s.mayHoldPart, s.received = true, report.Position{File: s.req.File, Position: s.req.Offset}
+	s.d.memory.changeIf(func(r *record) bool {
+		c := r.Clients[s.req.ServerID]
+		if c.Received.File == s.received.File && c.Received.Position >= s.received.Position {
+			s.received = c.Received
+			return false
+		}
+		c.Received = s.received
+		r.Clients[s.req.ServerID] = c
+		return true
+	})
+	_ = s.d.memory.flush() // on a full disk it is still known until the relay restarts
+}
+
+// mayHoldPartHere reports whether the replica may have the first events of the next group.
+func (s *stream) mayHoldPartHere() bool {
+	return s.mayHoldPart && s.received.File == s.file.Name && s.received.Position > s.at.Offset && s.at.Before(s.store.End())
+}
+
+// checkHeldPart guards the first group of a MariaDB replica that uses GTIDs. After a
+// cut it asks for the whole group again, and skips as many events as it has: if the
+// rules have changed meanwhile, it would silently apply a mix of two forms.
+func (s *stream) checkHeldPart() error {
+	var old *rules
+	known := false
+	s.d.memory.read(func(r *record) {
+		for _, e := range r.Clients[s.req.ServerID].Eras {
+			if !s.at.Before(e.From) {
+				old, known = r.findRules(e.Rules), true
+			}
+		}
+	})
+	if known && s.mayHoldPartHere() && (old == nil || old.Hash != s.control.rules.Hash) {
+		if same, err := s.comesOutAsUnder(old); err != nil {
+			return err
+		} else if !same {
+			return fmt.Errorf("the replica may hold part of the transaction at %s, which was begun under other rules. "+
+				"Run STOP SLAVE, then START SLAVE: that drops the part", s.d.describe(s.at))
+		}
+	}
+	if err := s.beginEra(true); err != nil {
+		return err
+	}
+	s.mayHoldPart = false
+	return nil
+}
+
+func (s *stream) comesOutAsUnder(old *rules) (bool, error) {
+	if old == nil || old.Introspects != s.control.rules.Introspects {
+		return false, nil
+	}
+	if err := s.beginReplay(old); err != nil {
+		return false, err
+	}
+	_, then, err := s.replayGroup()
+	s.endReplay()
+	if failed := new(shape.Error); errors.As(err, &failed) {
+		return true, nil // under those rules none of it was sent
+	} else if err != nil {
+		return false, err
+	}
+	_, now, err := s.replayGroup()
+	return err == nil && now.equal(then), err
+}
+
+// beginEra records the rules under which groups go out from here on.
+func (s *stream) beginEra(connection bool) error {
+	if s.req.GTIDs == nil || s.req.Replica.Flavor != binlog.MariaDB {
+		return nil
+	}
+	current, changed := era{From: s.at, Rules: s.control.rules.Hash}, false
+	s.d.memory.change(func(r *record) {
+		c := r.Clients[s.req.ServerID]
+		changed = slices.ContainsFunc(c.Eras, func(e era) bool { return e.Rules != current.Rules })
+		if connection {
+			c.Eras, current.From = nil, binlog.Place{}
+		}
+		c.Eras = append(c.Eras[max(0, len(c.Eras)-maxRuleSets):], current)
+		r.Clients[s.req.ServerID] = c
+	})
+	if !changed {
+		_ = s.d.memory.flush() // a full disk must not keep out a replica whose rules are as they were
+		return nil
+	}
+	return s.persist(s.d.memory.flush)
+}

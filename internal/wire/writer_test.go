@@ -1,0 +1,70 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+// readEvents takes a stream of packets apart, and checks their sequence numbers.
+func readEvents(t require.TestingT, stream []byte, sequence byte) (events [][]byte) {
+	for payload := []byte(nil); len(stream) > 0; sequence++ {
+		size := packetSize(stream)
+		require.Equal(t, sequence, stream[3])
+		payload, stream = append(payload, stream[4:size]...), stream[size:]
+		if size-4 < maxPayload {
+			require.Zero(t, payload[0])
+			events, payload = append(events, payload[1:]), nil
+		}
+	}
+	return events
+}
+
+func TestLargeEventsAreSplitAndNotChanged(t *testing.T) {
+	for _, size := range []int{maxPayload - 2, maxPayload - 1, maxPayload, 2*maxPayload - 1} {
+		event := bytes.Repeat([]byte{7}, size)
+		var out bytes.Buffer
+		w := NewWriter(&out, 255)
+		require.NoError(t, errors.Join(w.WriteEvent(event), w.WriteEvent([]byte("next")), w.Flush()))
+		events := readEvents(t, out.Bytes(), 255)
+		require.Len(t, events, 2)
+		require.True(t, bytes.Equal(event, events[0]) && bytes.Count(event, []byte{7}) == size, "size %d", size)
+	}
+}
+
+func TestFramesSuitAnySequenceNumber(t *testing.T) {
+	sizes := rapid.SliceOfN(rapid.SampledFrom([]int{19, 200, bufferSize / 4, bufferSize - prefixSize, bufferSize + 1}), 1, 5)
+	rapid.Check(t, func(t *rapid.T) {
+		var frames Frames
+		var want [][]byte
+		frames.Reset(1)
+		for i, size := range sizes.Draw(t, "sizes") {
+			want = append(want, bytes.Repeat([]byte{byte(i)}, size))
+			frames.Append(want[i])
+		}
+		mark := frames.Mark()
+		frames.Append([]byte("taken back"))
+		require.Equal(t, "taken back", string(frames.EventAt(mark)))
+		frames.Truncate(mark)
+
+		var out bytes.Buffer
+		first, before := rapid.SampledFrom([]byte{1, 254}).Draw(t, "first"), frames.Clone()
+		w := NewWriter(&out, first)
+		require.NoError(t, errors.Join(w.WriteFrames(&frames), w.WriteFrames(&frames), w.Flush()))
+		require.True(t, bytes.Equal(bytes.Join(append(want, want...), []byte("|")), bytes.Join(readEvents(t, out.Bytes(), first), []byte("|"))))
+		require.True(t, bytes.Equal(before.bytes, frames.bytes))
+	})
+}
+
+func TestTheFirstErrorStays(t *testing.T) {
+	reader, closed := io.Pipe()
+	require.NoError(t, reader.Close())
+	w := NewWriter(closed, 1)
+	require.NoError(t, w.WriteEvent([]byte("buffered")))
+	require.ErrorIs(t, w.Flush(), io.ErrClosedPipe)
+	require.ErrorIs(t, w.WriteEvent([]byte("later")), io.ErrClosedPipe)
+}
