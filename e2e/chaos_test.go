@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -41,7 +42,7 @@ func TestChaos(t *testing.T) {
 		t.Logf("RELAY_SEED=%d RELAY_CHAOS_FAULTS=%d", seed, faults)
 		c := startChaos(t, r, seed)
 		var deck []int
-		dealt := map[string]int{}
+		dealt, spent := map[string]int{}, map[string]time.Duration{}
 		for n := range faults {
 			if len(deck) == 0 {
 				deck = c.shuffledDeck()
@@ -49,15 +50,19 @@ func TestChaos(t *testing.T) {
 			fault := chaosFaults[deck[0]]
 			deck = deck[1:]
 			c.history = append(c.history, fmt.Sprintf("%d %s", n+1, fault.name))
+			began := time.Now()
 			fault.inject(c)
 			dealt[fault.name]++
+			spent[fault.name] += time.Since(began).Round(time.Millisecond)
 			c.load.advance(1 + c.random.IntN(8))
 			c.checkReplicas()
 		}
 		c.load.stop()
 		c.compare()
-		t.Logf("no difference after %d faults %v, %d transactions and %d XA branches",
-			faults, dealt, c.load.transactions.Load(), c.load.branches.Load())
+		for _, fault := range chaosFaults {
+			t.Logf("%5d × %-21s %v", dealt[fault.name], fault.name, spent[fault.name])
+		}
+		t.Logf("no difference after %d faults, %d transactions and %d XA branches", faults, c.load.transactions.Load(), c.load.branches.Load())
 	})
 }
 

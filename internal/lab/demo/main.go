@@ -50,8 +50,10 @@ func start(s *lab.Script) *demo {
 	d := &demo{Rig: rig.New(s, lab.MariaDB), script: s}
 	tables := func(columns string) string { return "CREATE TABLE accounts (" + columns + "); " + payments }
 	d.Source.Unlogged(tables(onSource))
-	d.reporting = d.Replica(tables(onReporting), `on_alter = "withhold"`)
-	d.archive = d.Replica(tables(onArchive), `on_alter = "withhold"`)
+	const withhold = "on_alter = \"withhold\"\n"
+	// Without the drop rule, a column that the replica gains could be email under a new name.
+	d.reporting = d.Replica(tables(onReporting), withhold+rig.Table("shop.accounts", `drop = ["email"]`))
+	d.archive = d.Replica(tables(onArchive), withhold)
 	d.reporting.Name, d.archive.Name = "reporting", "archive"
 	d.Start()
 	fmt.Println("reporting has no email. archive has its own order, a wider balance and a column of its own.")
@@ -111,7 +113,6 @@ func (d *demo) command(args ...string) {
 func (d *demo) check(shared string) {
 	printAccounts("source", d.Source)
 	for _, replica := range d.Replicas {
-		replica.Sync()
 		replica.SyncGTIDs()
 		printAccounts(replica.Name, replica.Server)
 		replica.Compare("SELECT "+shared+" FROM accounts", "")
