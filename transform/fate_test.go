@@ -62,6 +62,7 @@ func TestTypes(t *testing.T) {
 	checkExamples(t, []example{
 		{name: "both images", source: "id unsigned key, a tinyint", replica: "id bigint key, a", in: "update 4294967295,-1 / 1,NULL", out: "update 4294967295,-1 / 1,NULL"},
 		{name: "signedness from the layout", on: maria, source: "id key, a unsigned", replica: "id key, a", in: "insert 1,4294967295", stops: `"a"|out of range`},
+		{name: "signedness after a YEAR", source: "y year, a", replica: "y year, a unsigned", level: full, unknown: true, in: "insert 2000,-1", stops: `"a"|out of range`},
 		{name: "charset from the layout", on: maria, source: latin1, replica: "id key, v varchar:50", in: "insert 1,é€", out: "insert 1,é€"},
 		{name: "charset from the map", source: latin1, replica: "id key, v text", level: full, unknown: true, in: "insert 1,é€", out: "insert 1,é€"},
 		{name: "members from the layout", on: mysql57, source: "e enum:a:b", replica: "e enum:b:a", in: "insert a", out: "insert a"},

@@ -21,7 +21,7 @@ func (d *draft) fingerprint(s *rewrite.Spec) (sum [32]byte) {
 		fmt.Fprintln(h, s.Sources)
 	}
 	if !d.findsEveryRow() {
-		fmt.Fprintln(h, d.guard.enough, d.guard.carried)
+		fmt.Fprintf(h, "%v %x\n", d.guard.enough, d.guard.carried)
 	}
 	for _, c := range d.guard.needed {
 		fmt.Fprintln(h, c.place, c.reason)

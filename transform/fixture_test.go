@@ -179,8 +179,8 @@ func encodeRows(t binlog.Type, images [][]cell, json []bool) binlog.Event {
 }
 
 func appendOptions(dst []byte, image []cell, json []bool) []byte {
-	for i, c := range image {
-		if c.present && json[i] {
+	for _, c := range image {
+		if c.diff {
 			return appendBits(append(dst, 1), image, func(i int, c cell) (bool, bool) { return c.diff, json[i] })
 		}
 	}

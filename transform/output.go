@@ -83,7 +83,7 @@ func (d *draft) equivalent(out, logged binlog.MapColumn) bool {
 		collation, _ := charset.ByID(d.flavor(), id)
 		return charset.OfCollation(collation)
 	}
-	return (!out.IsNumber() || out.Unsigned == logged.Unsigned || out.Unsigned == logged.MaybeUnsigned) &&
+	return (!out.IsNumber() || out.Unsigned == logged.Unsigned || !d.source.signed && out.Unsigned == logged.OtherUnsigned) &&
 		(charsetOf(logged.Collation) == "" || charsetOf(out.Collation) == charsetOf(logged.Collation)) &&
 		out.Geometry == logged.Geometry && out.Dimensions == logged.Dimensions && slices.Equal(out.Members, logged.Members)
 }

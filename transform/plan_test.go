@@ -39,6 +39,7 @@ func TestWhatPassesUntouched(t *testing.T) {
 		{example: example{name: "names only known", on: maria, source: abc, replica: abc, level: full, unknown: true}, kept: "MIUDP1"},
 		{example: example{name: "v1 for 8.4", on: mysql57, target: mysql84, source: abc, replica: abc}, kept: "MIUDP"},
 		{example: example{name: "diffs for 5.7", target: mysql57, source: "id key, j json", replica: "id key, j json"}, kept: "MIUD1"},
+		{example: example{name: "JSON that 5.7 searches by", target: mysql57, source: "j json", replica: "j json"}, reshapes: true},
 		{example: example{name: "collation", source: text, replica: text + " utf8mb4_bin", level: full}, kept: "MIUDP"},
 		{example: example{name: "letter case", source: text, replica: "ID key, V varchar:10", level: full}, kept: "MIUDP"},
 		{example: example{name: "wider nullability", source: text + " notnull default=x", replica: text + " default=x", level: full}, kept: "MIUDP"},
@@ -147,6 +148,20 @@ func TestWalkMustEndWithTheEvent(t *testing.T) {
 	require.ErrorContains(t, err, "do not end where their event does")
 	_, _, err = plan.AppendRows(nil, rowsEvent(t, "insert 1,2,3,4", layout(abc).Columns, binlog.MySQL))
 	require.ErrorContains(t, err, "has 4 columns and its Table_map has 3")
+}
+
+func TestMoreBitmapsThanThePlanRemembers(t *testing.T) {
+	e := example{source: "id key, c0, c1, c2, c3, c4, c5, c6, c7, c8, gone", rules: drop("gone")}
+	plan, columns := e.plan(t), layout(e.source).Columns
+	for n := range 2 << 9 {
+		row := "insert 1"
+		for bit := range 9 {
+			row += [...]string{",-", ",2"}[n>>bit&1]
+		}
+		got, _, err := plan.AppendRows(nil, rowsEvent(t, row+",3", columns, binlog.MySQL))
+		require.NoError(t, err)
+		require.Equal(t, []byte(rowsEvent(t, row, columns, binlog.MySQL)), got)
+	}
 }
 
 func TestFingerprint(t *testing.T) {

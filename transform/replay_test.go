@@ -70,6 +70,10 @@ var replays = []replay{
 		replica: "id INT PRIMARY KEY, a TEXT UNIQUE, b TEXT UNIQUE, n BIGINT UNSIGNED DEFAULT 7", query: "id,a,b,n", want: "id,a,b,7",
 	},
 	{
+		name: "long unique key that is NOT NULL", on: isMariaDB, source: "id INT, a TEXT NOT NULL UNIQUE, b TEXT", replica: "a TEXT NOT NULL UNIQUE, id INT",
+		sql: "INSERT INTO t VALUES (1,'x','y'),(2,'z',NULL); UPDATE t SET a='w' WHERE id=2; DELETE FROM t WHERE id=1", query: "id,a",
+	},
+	{
 		name: "nothing but long unique keys", on: isMariaDB, source: "id INT, a TEXT UNIQUE, b TEXT UNIQUE", sql: churn,
 		replica: "a TEXT UNIQUE, b TEXT UNIQUE, id INT, n BIGINT UNSIGNED DEFAULT 7", query: "id,a,b,n", want: "id,a,b,7",
 	},

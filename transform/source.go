@@ -18,6 +18,8 @@ type source struct {
 	named bool
 	// described marks the columns that come from a layout, with their defaults and exact types.
 	described []bool
+	// signed is set if the Table_map tells signedness beyond doubt, also after a YEAR column.
+	signed bool
 }
 
 func resolveSource(in Input) (*source, error) {
@@ -29,6 +31,7 @@ func resolveSource(in Input) (*source, error) {
 		m = tablemap.Of(known, in.Source.Flavor, binlog.NoMetadata)
 	}
 	s := &source{Layout: tablemap.Layout(m), logged: m, named: m.HasNames(), described: make([]bool, len(m.Columns))}
+	s.signed = m.Metadata != binlog.NoMetadata && !m.Opaque() && in.Source.AtLeast(8, 0, 33)
 	switch {
 	case known != nil && tablemap.Check(m, known) == nil:
 		s.adoptAll(known)
@@ -58,6 +61,9 @@ func (s *source) adoptAll(known *table.Layout) {
 func (s *source) adopt(i int, c table.Column) {
 	logged := s.Columns[i]
 	c.Nullable = logged.Nullable
+	if s.signed {
+		c.Unsigned = logged.Unsigned
+	}
 	if logged.Members != nil {
 		c.Members = logged.Members
 	}

@@ -45,9 +45,9 @@ type MapColumn struct {
 	Opaque   bool
 	Nullable bool
 	Unsigned bool
-	// MaybeUnsigned is Unsigned as it reads if the server gave YEAR columns no
-	// signedness bit, which is so in early releases of MySQL 8.0.
-	MaybeUnsigned bool
+	// OtherUnsigned is the less likely reading of Unsigned. They differ only after
+	// a YEAR column, to which early releases of MySQL 8.0 may give no signedness bit.
+	OtherUnsigned bool
 	Invisible     bool
 	Geometry      uint8
 	Collation     uint16
@@ -88,7 +88,7 @@ func DecodeTableMap(bare Event, f Flavor) (*TableMap, error) {
 		}
 	}
 	if err := c.Err(); err != nil {
-		return nil, fmt.Errorf("Table_map event of %s: %w", m.Name, err)
+		return nil, fmt.Errorf("reading the Table_map event of %s: %w", m.Name, err)
 	}
 	return m, nil
 }

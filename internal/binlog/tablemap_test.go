@@ -29,7 +29,7 @@ func TestTableMapRoundTrip(t *testing.T) {
 		Flavor: binlog.MySQL, Flags: 1, Name: table.Name{DB: "shop", Table: "t"}, Metadata: binlog.FullMetadata, HasVisibility: true,
 		Key: []binlog.MapKeyPart{{Column: 1, Prefix: 5}, {Column: 0}},
 		Columns: []binlog.MapColumn{
-			{Column: column(binlog.ColumnLong, 0, 0), Name: "id", Unsigned: true, MaybeUnsigned: true},
+			{Column: column(binlog.ColumnLong, 0, 0), Name: "id", Unsigned: true, OtherUnsigned: true},
 			{Column: column(binlog.ColumnVarChar, 0x2c, 1), Name: "v", Collation: 255},
 			{Column: column(binlog.ColumnString, 0xf7, 1), Name: "e", Nullable: true, Collation: 8, Members: []string{"x", "\xe9"}},
 			{Column: column(binlog.ColumnGeometry, 4, 0), Name: "p", Nullable: true, Geometry: 1},
@@ -47,6 +47,8 @@ func TestTableMapSignednessWithAndWithoutYear(t *testing.T) {
 		assert.False(t, m.Columns[1].Unsigned)
 		assert.True(t, m.Columns[2].Unsigned)
 	}
+	_, err := binlog.DecodeTableMap(tableMapEvent("\x01\x0d\x00\x00\x01\x01\x00"), binlog.MySQL)
+	assert.NoError(t, err, "a signed YEAR")
 }
 
 func TestTableMapWithUnknownParts(t *testing.T) {

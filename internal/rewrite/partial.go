@@ -3,6 +3,7 @@ package rewrite
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"binlog-relay/internal/binlog"
 	"binlog-relay/internal/jsondiff"
@@ -35,7 +36,7 @@ func (r *row) isDiff(jsonBit int) bool { return r.diffs != nil && r.diffs.Has(js
 
 // appendOptions appends the value options, with each diff's bit at its column's new place.
 func (r *Rewriter) appendOptions(dst []byte, p *program) []byte {
-	if r.after.diffs == nil || len(p.diffs) == 0 {
+	if !slices.ContainsFunc(p.diffs, func(bit diffBit) bool { return r.after.isDiff(bit.from) }) {
 		return append(dst, 0)
 	}
 	dst = append(dst, partialJSON)

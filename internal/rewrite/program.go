@@ -8,7 +8,7 @@ import (
 	"binlog-relay/internal/binlog"
 )
 
-// maxRun is the most columns of one step, so that its NULL bits fit a word at any bit offset.
+// maxRun is the most columns that are handled at once, so that their NULL bits fit a word at any bit offset.
 const maxRun = 56
 
 // program rewrites the events of one kind that have the same column bitmaps.
@@ -35,7 +35,7 @@ type program struct {
 
 // image turns one row image into another. Its places count only the columns that are present.
 type image struct {
-	sizes []binlog.ValueSize
+	walk
 	// nulls is the NULL bitmap that goes out, with the bits of constants set.
 	nulls []byte
 	steps []step
@@ -109,6 +109,7 @@ func (s *Spec) compile(rows *binlog.Rows) (*program, error) {
 			return nil, errNothingInserted
 		}
 		p.copies = s.Identity && !p.after.looksInside()
+		p.planWalks()
 		return p, nil
 	}
 	if p.drops = rows.Change == binlog.Update && !s.Identity && !c.updatesAny(); p.drops {
@@ -127,7 +128,26 @@ func (s *Spec) compile(rows *binlog.Rows) (*program, error) {
 		c.pairUp(p)
 	}
 	p.copies = s.Identity && !p.before.looksInside() && !p.after.looksInside() && (!rows.Partial || !s.WholeJSON)
+	p.planWalks()
 	return p, nil
+}
+
+// planWalks makes each image's walk stop wherever a step or a pair starts or ends.
+func (p *program) planWalks() {
+	before, after := map[int]bool{}, map[int]bool{}
+	mark := func(stops map[int]bool, from, count int) { stops[from], stops[from+count] = true, true }
+	for _, s := range p.before.steps {
+		mark(before, s.from, s.count)
+	}
+	for _, s := range p.after.steps {
+		mark(after, s.from, s.count)
+	}
+	for _, pair := range p.pairs { // a diff's old value is a pair of its own
+		mark(before, pair.before, pair.count)
+		mark(after, pair.after, pair.count)
+	}
+	p.before.plan(before)
+	p.after.plan(after)
 }
 
 func places(present binlog.Bitmap, width int) []int {

@@ -151,7 +151,7 @@ func (r *Rewriter) appendImages(dst []byte, p *program, rows *binlog.Rows) (_ []
 // one row: an insert of nothing but defaults has a row of no bytes.
 func (r *Rewriter) appendSingles(dst []byte, im *image, rest []byte, unix int64) (_ []byte, err error) {
 	for {
-		n := r.after.read(rest, im.sizes)
+		n := r.after.read(rest, &im.walk)
 		if n < 0 || n == 0 && len(rest) > 0 {
 			return dst, errMalformed
 		}
@@ -187,7 +187,7 @@ func (r *Rewriter) appendUpdates(dst []byte, p *program, rest []byte, unix int64
 }
 
 func (r *Rewriter) readUpdate(p *program, rest []byte) ([]byte, error) {
-	n := r.before.read(rest, p.before.sizes)
+	n := r.before.read(rest, &p.before.walk)
 	if n < 0 {
 		return nil, errMalformed
 	}
@@ -198,7 +198,7 @@ func (r *Rewriter) readUpdate(p *program, rest []byte) ([]byte, error) {
 			return nil, err
 		}
 	}
-	if n = r.after.read(rest, p.after.sizes); n < 0 {
+	if n = r.after.read(rest, &p.after.walk); n < 0 {
 		return nil, errMalformed
 	}
 	return rest[n:], nil

@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math/bits"
 
 	"binlog-relay/internal/binlog"
@@ -10,56 +9,102 @@ import (
 
 var le = binary.LittleEndian
 
+// walk is how to get through an image with the fewest stops: only at a value
+// whose length must be read, and at the places where someone looks.
+type walk struct {
+	// sizes are those of the columns that are present.
+	sizes []binlog.ValueSize
+	// blocks has the legs of each maxRun columns, whose NULL bits are read together.
+	blocks [][]leg
+}
+
+// leg is a run of fixed-size columns, and then at most one with a length.
+type leg struct {
+	// fixedBits and lengthBit are those columns' bits in the block.
+	fixedBits, lengthBit uint64
+	// fixed is the size of the run if none of it is NULL.
+	fixed int
+	// prefix is the size of the length, and prefixMask cuts it out of four bytes.
+	prefix     int
+	prefixMask uint32
+	// end is the place after the leg.
+	end int32
+}
+
+// plan divides the walk into legs that end at least at each place in stops.
+func (w *walk) plan(stops map[int]bool) {
+	var legs []leg
+	var current leg
+	for i, size := range w.sizes {
+		if bit := uint64(1) << (i % maxRun); size.Prefix == 0 {
+			current.fixedBits |= bit
+			current.fixed += int(size.Fixed)
+		} else {
+			current.lengthBit, current.prefix, current.prefixMask = bit, int(size.Prefix), uint32(uint64(1)<<(8*size.Prefix)-1)
+		}
+		current.end = int32(i + 1)
+		endsBlock := (i+1)%maxRun == 0 || i+1 == len(w.sizes)
+		if endsBlock || size.Prefix != 0 || stops[i+1] {
+			legs, current = append(legs, current), leg{}
+		}
+		if endsBlock {
+			w.blocks, legs = append(w.blocks, legs), nil
+		}
+	}
+}
+
 // row is the row image being rewritten: a NULL bitmap, and then the other values.
 type row struct {
 	// bytes starts with the image, and runs to the end of the event.
 	bytes []byte
-	// at[i] is where the value at place i starts, and where the one before it ends.
-	at []int
+	// at[i] is where the value at place i starts, and the one before it ends. It is set only where the walk stops.
+	at       []int
+	hasNulls bool
 	// diffs is a partial update's bitmap of JSON columns, or nil.
 	diffs binlog.Bitmap
 }
 
-// read finds the values of the image that b starts with. It returns the image's
-// length, or -1 if b is too short.
-func (r *row) read(b []byte, sizes []binlog.ValueSize) int {
-	end := binlog.BitmapSize(len(sizes))
+// read walks the image that b starts with. It returns the image's length, or -1 if b is too short.
+func (r *row) read(b []byte, w *walk) int {
+	end := binlog.BitmapSize(len(w.sizes))
 	if end > len(b) {
 		return -1
 	}
-	at := r.at[:len(sizes)]
-	var nulls byte
-	for i, size := range sizes {
-		if nulls >>= 1; i&7 == 0 {
-			nulls = b[i>>3]
-		}
-		at[i] = end
-		if size.Prefix == 0 {
-			end += int(size.Fixed & (nulls&1 - 1)) // no branch: NULLs are hard to predict
-			continue
-		}
-		if nulls&1 != 0 {
-			continue
-		}
-		width := int(size.Prefix)
-		var length uint32
-		switch {
-		case end+4 <= len(b):
-			length = le.Uint32(b[end:]) & uint32(uint64(1)<<(8*width&63)-1)
-		case end+width <= len(b):
-			length = uint32(shortWord(b[end : end+width]))
-		default:
+	r.bytes, r.at[0], r.hasNulls = b, end, false
+	for n, legs := range w.blocks {
+		sizes := w.sizes[n*maxRun:]
+		nulls := r.nulls(n*maxRun, min(len(sizes), maxRun))
+		r.hasNulls = r.hasNulls || nulls != 0
+		if end = r.readBlock(legs, sizes, nulls, end); end > len(b) {
 			return -1
 		}
-		if uint64(length) > uint64(len(b)) {
-			return -1
+	}
+	return end
+}
+
+// readBlock returns where the block that starts at end ends, which may be past the bytes.
+func (r *row) readBlock(legs []leg, sizes []binlog.ValueSize, nulls uint64, end int) int {
+	b, at := r.bytes, r.at
+	for i := range legs {
+		l := &legs[i]
+		end += l.fixed
+		for rest := nulls & l.fixedBits; rest != 0; rest &= rest - 1 {
+			end -= int(sizes[bits.TrailingZeros64(rest)].Fixed)
 		}
-		end += width + int(length)
+		if l.lengthBit&^nulls != 0 {
+			var length uint32
+			if end+4 <= len(b) {
+				length = le.Uint32(b[end:end+4]) & l.prefixMask
+			} else if end < len(b) {
+				length = uint32(shortWord(b[end:])) & l.prefixMask
+			}
+			if uint64(length) > uint64(len(b)) {
+				return len(b) + 1
+			}
+			end += l.prefix + int(length)
+		}
+		at[l.end] = end
 	}
-	if end > len(b) {
-		return -1
-	}
-	r.bytes, r.at[len(sizes)] = b, end
 	return end
 }
 
@@ -84,65 +129,3 @@ func (r *row) nulls(from, count int) uint64 {
 
 // values returns the bytes of count columns from a place.
 func (r *row) values(from, count int) []byte { return r.bytes[r.at[from]:r.at[from+count]] }
-
-// appendImage appends what im makes of the row that in has read.
-func (r *Rewriter) appendImage(dst []byte, im *image, in *row, unix int64) (_ []byte, err error) {
-	start := len(dst)
-	dst = append(dst, im.nulls...)
-	for i := range im.steps {
-		s := &im.steps[i]
-		if s.action > expandOne {
-			if dst, err = appendMade(dst, s, unix); err != nil {
-				return dst, err
-			}
-			continue
-		}
-		nulls := in.nulls(s.from, s.count)
-		if nulls&s.refused != 0 {
-			return dst, nullError(im.targets[s.to+bits.TrailingZeros64(nulls&s.refused)])
-		}
-		for at, word := start+s.to>>3, nulls<<(s.to&7); word != 0; at, word = at+1, word>>8 {
-			dst[at] |= byte(word)
-		}
-		switch value := in.values(s.from, s.count); {
-		case s.action == copyRun:
-			dst = append(dst, value...)
-		case nulls != 0:
-		case s.action == expandOne && in.isDiff(s.jsonBit):
-			dst, err = r.appendExpanded(dst, s, value)
-		default:
-			dst, err = appendConverted(dst, s.target, value)
-		}
-		if err != nil {
-			return dst, err
-		}
-	}
-	return dst, nil
-}
-
-// appendMade appends a value that does not come from the row.
-func appendMade(dst []byte, s *step, unix int64) ([]byte, error) {
-	if s.action == putConstant {
-		return append(dst, s.target.Constant...), nil
-	}
-	out, err := s.target.Stamp(dst, unix)
-	if err != nil {
-		return dst, fmt.Errorf("the event's time cannot be stored in %q: %w. Give it a value with set", s.target.Name, err)
-	}
-	return out, nil
-}
-
-func appendConverted(dst []byte, t *Target, value []byte) ([]byte, error) {
-	if t.Convert == nil {
-		return append(dst, value...), nil
-	}
-	out, err := t.Convert(dst, value)
-	if err != nil {
-		return dst, fmt.Errorf("column %q: %w. Change the replica's column so that it can hold the value", t.Name, err)
-	}
-	return out, nil
-}
-
-func nullError(t *Target) error {
-	return fmt.Errorf("a row has NULL in %q, which is NOT NULL on the replica. Allow NULL there, or give it a value with set", t.Name)
-}

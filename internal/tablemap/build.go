@@ -39,7 +39,7 @@ func Describe(c table.Column, wire binlog.Column, f binlog.Flavor, level binlog.
 		return column
 	}
 	column.Unsigned = c.Unsigned || c.Type == table.Year
-	column.MaybeUnsigned, column.Geometry = column.Unsigned, uint8(c.Geometry)
+	column.OtherUnsigned, column.Geometry = column.Unsigned, uint8(c.Geometry)
 	if wire.Type == binlog.ColumnVector {
 		column.Dimensions = uint32(c.Length)
 	}

@@ -20,7 +20,13 @@ func Check(m *binlog.TableMap, l *table.Layout) error {
 	if len(m.Columns) != len(l.Columns) {
 		return fmt.Errorf("the Table_map has %d columns and the layout has %d", len(m.Columns), len(l.Columns))
 	}
+	otherSigns := slices.EqualFunc(m.Columns, l.Columns, func(logged binlog.MapColumn, c table.Column) bool {
+		return !logged.IsNumber() || logged.OtherUnsigned == c.Unsigned
+	})
 	for i, c := range l.Columns {
+		if otherSigns {
+			c.Unsigned = m.Columns[i].Unsigned
+		}
 		if err := checkColumn(m, i, c); err != nil {
 			return fmt.Errorf("column %d (%q %s) %w in the Table_map", i+1, c.Name, c.Type, err)
 		}
@@ -36,7 +42,7 @@ func checkColumn(m *binlog.TableMap, i int, c table.Column) error {
 	switch {
 	case m.HasNames() && c.Role != table.UniqueHash && !strings.EqualFold(logged.Name, c.Name):
 		return fmt.Errorf("is named %q", logged.Name)
-	case logged.Nullable != c.Nullable:
+	case logged.Nullable != c.Nullable && c.Role != table.UniqueHash: // a layout does not say which key a hash is for
 		return errors.New("differs in NOT NULL")
 	case m.HasVisibility && logged.Invisible != c.Invisible:
 		return errors.New("differs in visibility")
@@ -68,7 +74,7 @@ func CheckType(m *binlog.TableMap, i int, c table.Column) error {
 func checkMetadata(m *binlog.TableMap, logged *binlog.MapColumn, c table.Column) error {
 	set := charsetOf(m, logged)
 	switch {
-	case logged.IsNumber() && c.Unsigned != logged.Unsigned && c.Unsigned != logged.MaybeUnsigned:
+	case logged.IsNumber() && c.Unsigned != logged.Unsigned:
 		return errors.New("differs in signedness")
 	case set != "" && set != storedCharset(c):
 		return fmt.Errorf("has the charset %s", set)

@@ -44,7 +44,7 @@ func markHidden(l *table.Layout, key []binlog.MapKeyPart) {
 	n := len(l.Columns)
 	for ; n > 1; n-- {
 		c := &l.Columns[n-1]
-		if !strings.HasPrefix(c.Name, HashPrefix) || c.Type != table.BigInt || !c.Unsigned || !c.Nullable {
+		if !strings.HasPrefix(c.Name, HashPrefix) || c.Type != table.BigInt || !c.Unsigned {
 			break
 		}
 		c.Role, c.Invisible = table.UniqueHash, true

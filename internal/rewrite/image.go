@@ -1,0 +1,75 @@
+package rewrite
+
+import (
+	"fmt"
+	"math/bits"
+)
+
+// appendImage appends what im makes of the row that in has read.
+func (r *Rewriter) appendImage(dst []byte, im *image, in *row, unix int64) (_ []byte, err error) {
+	start := len(dst)
+	if len(im.nulls) == 1 { // spares narrow tables a call to copy
+		dst = append(dst, im.nulls[0])
+	} else {
+		dst = append(dst, im.nulls...)
+	}
+	for i := range im.steps {
+		s := &im.steps[i]
+		if s.action > expandOne {
+			if dst, err = appendMade(dst, s, unix); err != nil {
+				return dst, err
+			}
+			continue
+		}
+		var nulls uint64
+		if in.hasNulls {
+			if nulls = in.nulls(s.from, s.count); nulls&s.refused != 0 {
+				return dst, nullError(im.targets[s.to+bits.TrailingZeros64(nulls&s.refused)])
+			}
+			for at, word := start+s.to>>3, nulls<<(s.to&7); word != 0; at, word = at+1, word>>8 {
+				dst[at] |= byte(word)
+			}
+		}
+		switch value := in.values(s.from, s.count); {
+		case s.action == copyRun:
+			dst = append(dst, value...)
+			continue
+		case nulls != 0:
+		case s.action == expandOne && in.isDiff(s.jsonBit):
+			dst, err = r.appendExpanded(dst, s, value)
+		default:
+			dst, err = appendConverted(dst, s.target, value)
+		}
+		if err != nil {
+			return dst, err
+		}
+	}
+	return dst, nil
+}
+
+// appendMade appends a value that does not come from the row.
+func appendMade(dst []byte, s *step, unix int64) ([]byte, error) {
+	if s.action == putConstant {
+		return append(dst, s.target.Constant...), nil
+	}
+	out, err := s.target.Stamp(dst, unix)
+	if err != nil {
+		return dst, fmt.Errorf("the event's time cannot be stored in %q: %w. Give it a value with set", s.target.Name, err)
+	}
+	return out, nil
+}
+
+func appendConverted(dst []byte, t *Target, value []byte) ([]byte, error) {
+	if t.Convert == nil {
+		return append(dst, value...), nil
+	}
+	out, err := t.Convert(dst, value)
+	if err != nil {
+		return dst, fmt.Errorf("column %q: %w. Change the replica's column so that it can hold the value", t.Name, err)
+	}
+	return out, nil
+}
+
+func nullError(t *Target) error {
+	return fmt.Errorf("a row has NULL in %q, which is NOT NULL on the replica. Allow NULL there, or give it a value with set", t.Name)
+}
