@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -67,8 +68,16 @@ func normalize(raw []byte, name string) (string, error) {
 	if line := tooDeep(tokens); line > 0 {
 		return "", fmt.Errorf("%s:%d: Brackets or operators are nested more than %d deep; Is this the config file?", name, line, maxNesting)
 	}
+	for _, t := range tokens {
+		if t.Type == hclsyntax.TokenNumberLit && hugeExponent.Match(t.Bytes) {
+			return "", fmt.Errorf("%s:%d: A number's exponent is too large; If it is text, put it in double quotes", name, t.Range.Start.Line)
+		}
+	}
 	return shieldLiterals(text, tokens), nil
 }
+
+// hugeExponent matches a number that HCL could spend minutes turning into text.
+var hugeExponent = regexp.MustCompile(`[eE][-+]?\d{4}`)
 
 // tooDeep returns the line at which the nesting passes maxNesting, or 0.
 func tooDeep(tokens hclsyntax.Tokens) int {
