@@ -62,6 +62,8 @@ func (d *decoder) reportSyntax(m *hcl.Diagnostic) {
 	start := strings.LastIndexByte(d.source[:offset], '\n') + 1
 	line, _, _ := strings.Cut(d.source[start:], "\n")
 	switch r, _ := utf8.DecodeRuneInString(d.source[offset:]); {
+	case r == '\x1b':
+		d.report(at, "Terminal colour code", "The text was probably copied from a terminal. Remove the escape sequences.")
 	case r >= utf8.RuneSelf && (unicode.IsSpace(r) || unicode.Is(unicode.Cf, r)):
 		d.report(at, "Invisible character", fmt.Sprintf("%U looks like a space, or like nothing. Delete it, or type a space.", r))
 	case passwordLine.MatchString(line) && m.Summary != "Attribute redefined" && m.Summary != "Invalid single-argument block definition",

@@ -37,6 +37,7 @@ var mistakes = [][2]string{
 	{base + "log_level = \"warning\"", `6:.*The choices are "info", .*`},
 	{base + "retention { max_age = 7 }", `6:.*a number and a unit.*`},
 	{base + "\u00a0listen = 1", `6:.*U\+00A0.*`},
+	{base + "\x1b[0m", `6:.*colour code.*`},
 	{base + "# caf\xe9", `6: .*not UTF-8.*`},
 	{"\xff\xfed\x00", `1: .*UTF-16.*`},
 	{"d\x00a\x00", `1: .*UTF-16.*`},
