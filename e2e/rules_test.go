@@ -125,3 +125,14 @@ func TestPartialJSONUpdatesAreReshaped(t *testing.T) {
 		}
 	}, mysql8s...)
 }
+
+func TestStoredColumnThatMySQLWouldLeaveNullStops(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		replica := r.Pair(ac, "id INT PRIMARY KEY, v INT AS (id+1) VIRTUAL, g INT AS (v+1) STORED, a INT, c INT", "")
+		r.Source.Exec("INSERT INTO t VALUES (1,2,3)")
+		replica.Stops("shop.t", `"g"`)
+		r.Run("alter", replica.Name, "ALTER TABLE shop.t MODIFY g INT AS (v+1) STORED AFTER c")
+		replica.Replication("START REPLICA")
+		replica.SameRows("SELECT id,id+2 FROM t", "SELECT id,g FROM t")
+	}, mysql8s...)
+}

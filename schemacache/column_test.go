@@ -37,7 +37,6 @@ func commonColumns() []columnCase {
 		{"CHAR(0) DEFAULT ''", table.Column{Type: table.Char, Default: literal("")}},
 		{"TEXT COLLATE utf8_bin", table.Column{Type: table.Text, Charset: "utf8mb3", Collation: "utf8mb3_bin"}},
 		{"BINARY(4) DEFAULT x'0041'", table.Column{Type: table.Binary, Length: 4, Default: literal("\x00A\x00\x00")}},
-		{"VARBINARY(9) DEFAULT x'41ff275c'", table.Column{Type: table.VarBinary, Length: 9, Default: literal("A\xff'\\")}},
 		{`ENUM('a''b','c\\d','e,f)','é','x\ny',' unsigned','') DEFAULT 'a''b'`, table.Column{
 			Type: table.Enum, Members: []string{"a'b", `c\d`, "e,f)", "é", "x\ny", " unsigned", ""}, Default: literal("a'b"),
 		}},
@@ -54,6 +53,8 @@ func columnsOf(kind lab.Kind) []columnCase {
 	cases := commonColumns()
 	if kind != lab.MySQL57 {
 		cases = append(cases,
+			// MySQL 5.7 shows nowhere the bytes of a default that are not text.
+			columnCase{"VARBINARY(9) DEFAULT x'41ff275c'", table.Column{Type: table.VarBinary, Length: 9, Default: literal("A\xff'\\")}},
 			columnCase{"INT INVISIBLE", table.Column{Type: table.Int, Invisible: true}},
 			columnCase{"INT DEFAULT (1+1)", table.Column{Type: table.Int, Default: table.Default{Kind: table.ExpressionDefault, Text: "(1 + 1)"}}})
 	}

@@ -18,7 +18,7 @@ func FuzzColumn(f *testing.F) {
 		if mariaDB {
 			v.Flavor = binlog.MariaDB
 		}
-		fields := make(row, columnIsRowStart+1)
+		fields := make(row, columnExpression+1)
 		fields[columnName].Text, fields[columnDataType].Text = "c", kind
 		fields[columnType].Text, fields[columnDefault].Text = sqlType, defaultText
 		c, err := parseColumn(fields, v)

@@ -36,7 +36,7 @@ func (d *description) layout(v binlog.Version) (*table.Layout, error) {
 		markGeneratedKey(l)
 		return l, nil
 	}
-	if l.Versioned && !slices.ContainsFunc(d.columns, func(c row) bool { return c[columnIsRowStart].Text == "1" }) {
+	if l.Versioned && !slices.ContainsFunc(d.columns, func(c row) bool { return c[columnExpression].Text == "ROW START" }) {
 		l.Columns = append(l.Columns,
 			table.Column{Name: "row_start", Type: table.Timestamp, Scale: 6, Invisible: true, Role: table.RowStart},
 			table.Column{Name: "row_end", Type: table.Timestamp, Scale: 6, Invisible: true, Role: table.RowEnd})

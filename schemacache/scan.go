@@ -20,7 +20,7 @@ type row = []client.Value
 const (
 	tableFields  = "TABLE_TYPE,ENGINE,TABLE_COLLATION"
 	columnFields = "ORDINAL_POSITION,COLUMN_NAME,DATA_TYPE,COLUMN_TYPE,IS_NULLABLE,COLUMN_DEFAULT," +
-		"CHARACTER_SET_NAME,COLLATION_NAME,EXTRA,GENERATION_EXPRESSION='ROW START'"
+		"CHARACTER_SET_NAME,COLLATION_NAME,EXTRA,GENERATION_EXPRESSION"
 	keyFields = "SEQ_IN_INDEX,INDEX_NAME,NON_UNIQUE,COLUMN_NAME,SUB_PART,INDEX_TYPE"
 )
 
@@ -41,7 +41,7 @@ const (
 	columnCharset
 	columnCollation
 	columnExtra
-	columnIsRowStart
+	columnExpression
 )
 
 // Places in keyFields, after the ordinal.

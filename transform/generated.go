@@ -3,6 +3,7 @@ package transform
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"binlog-relay/internal/convert"
 	"binlog-relay/internal/rewrite"
@@ -40,6 +41,8 @@ func (d *draft) checkOwnGenerated() error {
 		}
 		atEnd := !slices.Contains(d.sent, c)
 		switch {
+		case d.computesGenerated() && !d.alwaysComputes(c, atEnd) && !d.hasSentBase(c):
+			return mustBeLast(c, "always computes a stored")
 		case d.computesGenerated() || d.alwaysComputes(c, atEnd) && (atEnd || !d.mariaDB()):
 		case d.alwaysComputes(c, true):
 			return mustBeLast(c, "computes a generated")
@@ -52,6 +55,15 @@ func (d *draft) checkOwnGenerated() error {
 		}
 	}
 	return nil
+}
+
+// hasSentBase reports whether a stored column is computed from one that inserts carry. Without its
+// expression, as in a dry run, that is assumed.
+func (d *draft) hasSentBase(c *column) bool {
+	expression := strings.ToLower(c.Expression)
+	return expression == "" || slices.ContainsFunc(d.sent, func(base *column) bool {
+		return base.fate != rewrite.Absent && strings.Contains(expression, table.Quote(strings.ToLower(base.Name)))
+	})
 }
 
 func (d *draft) ownGenerated(c *column) bool {

@@ -29,7 +29,7 @@ func refreshed(known, read *table.Layout) *table.Layout {
 	l := read.Clone()
 	for i := range l.Columns {
 		c, old := &l.Columns[i], known.Columns[i]
-		c.Members = old.Members
+		c.Members, c.Expression = old.Members, old.Expression
 		if c.Default.Kind == table.ExpressionDefault && old.Default.Kind == table.ExpressionDefault {
 			c.Default = old.Default
 		}

@@ -37,6 +37,7 @@ func Diff(got, want *table.Layout) string {
 func comparableForm(l *table.Layout) *table.Layout {
 	l = l.Clone()
 	for i := range l.Columns {
+		l.Columns[i].Expression = ""
 		switch c := &l.Columns[i]; {
 		case c.Default.Kind == table.ExpressionDefault:
 			c.Default.Text = ""
