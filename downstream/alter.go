@@ -19,6 +19,8 @@ import (
 // with a statement after its client has gone, so only the lock shows when it has ended.
 const alterLock = "'binlog-relay alter'"
 
+var errWouldStop = errors.New("the stream would stop at this table's next rows")
+
 // alteration is all that is needed to finish an alter, even in another process.
 type alteration struct {
 	// Session is the replica's id for the session that runs the DDL.
@@ -67,6 +69,9 @@ func (d *downstream) alter(ctx context.Context, sql string, timeout time.Duratio
 	}
 	if err := d.finishAlter(ctx, r); err != nil {
 		return fmt.Errorf("an earlier alter has not ended: %w", err)
+	}
+	if _, err := d.planAlter(ctx, sql); errors.Is(err, errWouldStop) {
+		progress("warning: " + err.Error())
 	}
 	a := &alteration{StayPaused: d.control.Load().hold == paused}
 	progress("pausing at a point with no prepared XA")
@@ -307,7 +312,7 @@ func (d *downstream) planFor(ctx context.Context, layout *table.Layout, remember
 	remembered.addTo(&in)
 	compiled, err := transform.Compile(in)
 	if err != nil {
-		return report.Mapping{}, fmt.Errorf("the stream would stop: %w", err)
+		return report.Mapping{}, fmt.Errorf("%w: %w", errWouldStop, err)
 	}
 	return compiled.Mapping(), nil
 }

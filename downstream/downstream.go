@@ -149,6 +149,7 @@ func (d *downstream) endStreams() {
 	defer d.mu.Unlock()
 	for s := range d.streams {
 		s.cancel()
+		s.out.w.Interrupt() // its client may have stalled
 	}
 }
 

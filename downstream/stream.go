@@ -23,7 +23,7 @@ var (
 	errComplete = errors.New("the dump is complete")
 )
 
-// stream is one client's dump. Only its own goroutine uses it, but for view and cancel.
+// stream is one client's dump. Only its own goroutine uses it, but to look at it or end it.
 type stream struct {
 	d      *downstream
 	store  *store.Store

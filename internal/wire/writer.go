@@ -2,7 +2,9 @@ package wire
 
 import (
 	"io"
+	"net"
 	"sync"
+	"time"
 )
 
 // bufferSize is where the cost of a write call stops mattering.
@@ -28,6 +30,14 @@ func (w *Writer) Sequence() byte { return w.sequence }
 
 // Err is the error that ended w, if any.
 func (w *Writer) Err() error { return w.err }
+
+// Interrupt makes writes to a network connection fail, one that is blocked included.
+// Unlike the other methods, it may be called from any goroutine.
+func (w *Writer) Interrupt() {
+	if conn, ok := w.out.(net.Conn); ok {
+		_ = conn.SetWriteDeadline(time.Now())
+	}
+}
 
 // WriteEvent sends one event of any size.
 func (w *Writer) WriteEvent(event []byte) error {
