@@ -6,11 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/require"
 
 	"binlog-relay/conf"
 	"binlog-relay/internal/binlog"
 	"binlog-relay/internal/lab"
+	"binlog-relay/internal/store"
 )
 
 const (
@@ -219,6 +221,26 @@ func TestLogPurgedBeforeItWasReadIsAGap(t *testing.T) {
 	require.NoError(t, os.WriteFile(journal, early, 0o600))
 	r.start()
 	r.expect("b,a")
+}
+
+func TestBehindAnotherRelayOnlyTheLogCounts(t *testing.T) {
+	source := lab.Take(t, lab.MariaDB)
+	source.Unlogged("CREATE TABLE quiet (q INT)")
+	source.Exec("INSERT INTO quiet VALUES (1); CREATE TABLE t (a INT, b INT) CHARSET latin1;" + swap + insert)
+	r := startRelay(t, source)
+	r.stored()
+	r.stop()
+
+	s, err := store.Open(filepath.Join(r.dir, "log"), hclog.NewNullLogger())
+	require.NoError(t, err)
+	described, _ := s.Source()
+	described.Relay = true
+	require.NoError(t, s.Describe(described))
+	r.History, err = Open(Options{Dir: lab.TempDir(t), Store: s, Source: r.account})
+	require.NoError(t, err)
+	r.run(s)
+	require.True(t, r.Ready())
+	r.expect("unknown", "b,a")
 }
 
 func TestDamagedJournalNamesTheWayOut(t *testing.T) {

@@ -62,7 +62,11 @@ func TestRandomDDL(t *testing.T) {
 			for _, name := range slices.AppendSeq(names, maps.Keys(layouts)) {
 				l, err := r.await(end, name, nil)
 				require.NoError(t, err, "seed %d, statement %d: %s", seed, logged, sql)
-				require.Empty(t, ddltest.Diff(l, layouts[name]), "seed %d, statement %d: %s", seed, logged, sql)
+				if diff := ddltest.Diff(l, layouts[name]); diff != "" {
+					t.Errorf("seed %d, statement %d: %s\n%s", seed, logged, sql, diff)
+					_, err := r.Settle(t.Context(), name, "") // so that one run finds every difference
+					require.NoError(t, err)
+				}
 			}
 			if r.readAt(end) {
 				reread++

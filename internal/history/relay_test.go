@@ -66,16 +66,23 @@ func (r *relay) start() {
 	r.link = upstream.New(upstream.Options{
 		Store: s, Source: conf.Source{Account: r.account}, ServerID: 4242, UUID: "00000000-0000-4000-8000-000000004242", Log: log,
 	})
+	r.run(s, r.link.Run)
+	lab.Eventually(r.t, "the snapshot", h.Ready)
+}
+
+// run runs the history and other parts until stop, which also closes the store.
+func (r *relay) run(s *store.Store, others ...func(context.Context)) {
+	h := r.History
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { r.link.Run(ctx) })
-	running.Go(func() { h.Run(ctx) })
+	for _, part := range append(others, h.Run) {
+		running.Go(func() { part(ctx) })
+	}
 	r.stop = sync.OnceFunc(func() {
 		cancel()
 		running.Wait()
 		require.NoError(r.t, errors.Join(h.Close(), s.Close()))
 	})
-	lab.Eventually(r.t, "the snapshot", h.Ready)
 }
 
 // stored waits until the store has the source's whole log, and returns its end.
