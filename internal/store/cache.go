@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// spareBlocks is how many stretches stay in memory while no reader is in them: 24 MiB.
-	spareBlocks = 192
+	// Between 4 and 24 MiB of stretches stay in memory while no reader is in them.
+	fewestSpares, sparesPerReader, mostSpares = 32, 64, 192
 	// maxPooledEvent is the largest buffer that is kept for the next large event.
 	maxPooledEvent = 4 << 20
 )
@@ -62,7 +62,24 @@ func (b *block) free() {
 type blockCache struct {
 	blocks map[binlog.Place]*block
 	spare  list.List
+	// holds counts the users of all blocks, and peak is its recent maximum.
+	holds, peak int
 }
+
+// spareLimit is low for the Writer and one reader, which have nothing to gain
+// from more and run faster in a few buffers that stay in the processor's cache.
+func (c *blockCache) spareLimit() int {
+	return min(fewestSpares+sparesPerReader*max(0, c.peak-2), mostSpares)
+}
+
+func (c *blockCache) hold(b *block) {
+	b.users++
+	c.holds++
+	c.peak = max(c.peak, c.holds)
+}
+
+// age lets the limit sink after readers have left.
+func (c *blockCache) age() { c.peak = max(c.peak-1, c.holds) }
 
 // use returns the block that starts at a place, which may have yet to be loaded.
 func (c *blockCache) use(start binlog.Place) *block {
@@ -75,7 +92,7 @@ func (c *blockCache) use(start binlog.Place) *block {
 		c.spare.Remove(b.spare)
 		b.spare = nil
 	}
-	b.users++
+	c.hold(b)
 	return b
 }
 
@@ -94,16 +111,18 @@ func (c *blockCache) forget(b *block) {
 }
 
 func (c *blockCache) release(b *block) {
+	c.holds--
 	if b.users--; b.users > 0 {
 		return
 	}
-	if c.blocks[b.start] == b && len(b.data) <= stretchSize {
-		b.spare = c.spare.PushBack(b)
-		if c.spare.Len() <= spareBlocks {
-			return
-		}
-		b, _ = c.spare.Remove(c.spare.Front()).(*block)
+	if c.blocks[b.start] != b || len(b.data) > stretchSize {
+		c.forget(b)
+		b.free()
+		return
 	}
-	c.forget(b)
-	b.free()
+	for b.spare = c.spare.PushBack(b); c.spare.Len() > c.spareLimit(); {
+		oldest, _ := c.spare.Remove(c.spare.Front()).(*block)
+		c.forget(oldest)
+		oldest.free()
+	}
 }

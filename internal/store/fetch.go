@@ -40,7 +40,7 @@ func (s *Store) fetchOpen(p binlog.Place) (window, bool) {
 	if s.closed || b == nil || p.Before(b.start) || !p.Before(s.End()) {
 		return window{}, false
 	}
-	b.users++
+	s.cache.hold(b)
 	return window{file: s.last(), block: b, data: b.data[:s.last().Size-b.start.Offset]}, true
 }
 
@@ -120,6 +120,17 @@ func (s *Store) judge(f *logFile, v *view, b *block, to stretch) error {
 		return s.noteDamage(f, &DamageError{Path: f.path, Offset: b.start.Offset, Cause: errStretchSum})
 	}
 	return nil
+}
+
+// forgetUnpublished drops the cached blocks of an abandoned group, whose place other bytes may take.
+func (s *Store) forgetUnpublished() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for start, b := range s.cache.blocks {
+		if !start.Before(s.End()) {
+			s.cache.forget(b)
+		}
+	}
 }
 
 func (s *Store) release(b *block) {

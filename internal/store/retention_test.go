@@ -75,7 +75,7 @@ func TestRemovalIsNoticedWithoutTheCatalog(t *testing.T) {
 func TestIdleFilesAreClosedAndOpenedAgain(t *testing.T) {
 	f := fourFiles(t)
 	for range idleRounds + 1 {
-		f.closeIdleViews()
+		f.releaseIdle()
 	}
 	f.mu.Lock()
 	open := f.files[0].view

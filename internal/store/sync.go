@@ -103,7 +103,7 @@ func (s *Store) maintain() {
 			return
 		case <-ticker.C:
 			_ = s.Sync() // a failure is logged, and shown by Report
-			s.closeIdleViews()
+			s.releaseIdle()
 		}
 	}
 }

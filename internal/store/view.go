@@ -140,9 +140,10 @@ func (s *Store) saveRebuilt(f *logFile, x *index, found *scan) error {
 	return nil
 }
 
-func (s *Store) closeIdleViews() {
+func (s *Store) releaseIdle() {
 	var idle []*view
 	s.mu.Lock()
+	s.cache.age()
 	for _, f := range s.files {
 		if f.view == nil || f == s.last() {
 			continue

@@ -176,8 +176,8 @@ func (w *Writer) cut() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w.view.index.endAt(w.summed)
-	// A block that has readers is likely to get more. One that has none is reused while it is warm.
-	if w.open.users > 1 && w.open.start.Offset < w.summed.End && w.summed.End-w.open.start.Offset <= stretchSize {
+	// Readers that are close behind need not read it back.
+	if start := w.open.start.Offset; start < w.summed.End && w.summed.End-start <= stretchSize {
 		s.cache.add(w.open)
 	}
 	w.reopen()
@@ -188,7 +188,8 @@ func (w *Writer) reopen() {
 	if w.open != nil {
 		w.store.cache.release(w.open)
 	}
-	w.open = &block{start: w.file.place(w.summed.End), users: 1}
+	w.open = &block{start: w.file.place(w.summed.End)}
+	w.store.cache.hold(w.open)
 	w.open.loading.Do(func() { w.open.allocate(stretchSize) })
 	w.store.open = w.open
 }
@@ -216,6 +217,7 @@ func (w *Writer) checkpoint() error {
 func (w *Writer) rewind() {
 	w.resume()
 	if w.size < w.open.start.Offset {
+		w.store.forgetUnpublished()
 		w.cut()
 	}
 	// If this fails, later writes cover the rest, and finish cuts again.

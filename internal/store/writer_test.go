@@ -283,3 +283,17 @@ func BenchmarkNext(b *testing.B) {
 		}
 	}
 }
+
+func TestAnotherGroupTakesThePlaceOfAnAbandonedOne(t *testing.T) {
+	f := newFixture(t, true)
+	f.log.Begin()
+	for range 5 {
+		f.log.Rows(100_000)
+	}
+	f.feed()
+	require.NoError(t, f.Writer().Abandon())
+	f.log = storetest.New(1, true)
+	f.log.Transactions(3, 100_000, 200_000)
+	f.feed()
+	f.requireWhole()
+}

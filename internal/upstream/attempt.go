@@ -98,7 +98,7 @@ func (a *attempt) fetch(ctx context.Context, s *server, from start) error {
 	if err != nil {
 		return err
 	}
-	if from.head != nil && !(sameDescription(head.Description(), from.head.Description()) && sameGTIDs(head.Previous, from.head.Previous)) {
+	if from.head != nil && !sameHead(head, from.head) {
 		return fmt.Errorf("%s changed on the source while the relay was connecting", name)
 	}
 	if from.newSource {
@@ -206,6 +206,10 @@ func sameDescription(a, b binlog.Event) bool {
 	a.SetFlags(0)
 	b.SetFlags(0)
 	return bytes.Equal(a[:len(a)-binlog.ChecksumSize], b[:len(b)-binlog.ChecksumSize])
+}
+
+func sameHead(a, b *store.Head) bool {
+	return sameDescription(a.Description(), b.Description()) && sameGTIDs(a.Previous, b.Previous)
 }
 
 func sameGTIDs(a, b *binlog.GTIDSet) bool { return a.Covers(b) && b.Covers(a) }
