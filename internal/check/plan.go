@@ -38,7 +38,7 @@ func (d *downstreamCheck) planTables(renames []report.Rename) {
 		plan, err := transform.Compile(transform.Input{
 			Source: d.source.version, Target: d.target.version, Zone: d.target.zone,
 			SourceLayout: d.tables[name], ReplicaLayout: d.target.tables[name],
-			Rules: inspect.Rules(d.block.Policy, name, renames),
+			Rules: inspect.Rules(d.block.Policy, d.tables[name], d.target.tables[name], renames),
 		})
 		switch {
 		case err != nil:

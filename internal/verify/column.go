@@ -134,7 +134,7 @@ func (c column) normal(s side) string {
 	switch c.form() {
 	case numberForm:
 		if is(def, table.Float, table.Double) {
-			return value + "+0e0" // prints every digit, as the column itself does not
+			return scaledFloat(value)
 		}
 		return trimFraction(def, value+"+0") // the sum has no ZEROFILL, and makes a number of a BIT
 	case temporalForm:
@@ -162,6 +162,14 @@ func (c column) normal(s side) string {
 // fixedWidth returns the bytes in a type that is binary but prints as text, or 0 for any other.
 func fixedWidth(def table.Column) int {
 	return map[table.Type]int{table.Inet4: 4, table.Inet6: 16, table.UUID: 16}[def.Type]
+}
+
+// scaledFloat returns SQL for "m:e", where the value is exactly m times 2 to the e.
+// The servers print every digit of a number only while it is of moderate size. The
+// odd offset keeps round numbers, whose logarithm each may round its own way, off the steps of e.
+func scaledFloat(value string) string {
+	exponent := fmt.Sprintf("IF(%s=0e0,0,CAST(GREATEST(40*FLOOR((LOG2(ABS(%[1]s+0e0))+0.3719e0)/40),-1074) AS SIGNED))", value)
+	return fmt.Sprintf("CONCAT((%s+0e0)/POW(2,%s),':',%[2]s)", value, exponent)
 }
 
 func trimFraction(def table.Column, value string) string {

@@ -32,6 +32,7 @@ var conversions = []conversion{
 	{from: "DECIMAL(65,2)", to: "DECIMAL(65,4)", values: []string{"1e0/4", "-0.01", strings.Repeat("9", 60), strings.Repeat("9", 59) + "8"}},
 	{from: "FLOAT", to: "DOUBLE", values: []string{"16777216", "16777215", "0.5", "-1.25"}},
 	{from: "FLOAT", values: []string{"1.0000001", "1.0000002", "3e38", "-1e-30"}},
+	{from: "DOUBLE", values: []string{"0", "1", "-1.7976931348623157e308", "-1.2345678901234567e-300", "-1.234567890123457e-300", "1.2345678901234567e-9", "5e-324"}},
 	{from: "DOUBLE(10,2)", to: "DOUBLE", values: []string{"1.5", "100"}},
 	{from: "BIT(3)", to: "BIT(64)", values: []string{"0", "5", "7"}},
 	{from: "BIT(64)", values: []string{"18446744073709551615", "18446744073709551614", "1"}},

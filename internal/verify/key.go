@@ -218,8 +218,9 @@ func (c column) nativeLiteral(s side, value string) string {
 		return "X'" + value + "'"
 	case c.form() == temporalForm:
 		return "'" + value + "'"
-	case is(def, table.Float, table.Double) && !strings.Contains(value, "e"):
-		return value + "e0"
+	case is(def, table.Float, table.Double):
+		mantissa, exponent, _ := strings.Cut(value, ":")
+		return fmt.Sprintf("('%s'*POW(2,%s))", mantissa, exponent)
 	}
 	return value
 }
@@ -232,10 +233,6 @@ func (c column) matches(s side, value string) string {
 	switch f := c.form(); {
 	case f == setForm:
 		return c.portable(s) + "='" + value + "'"
-	case is(def, table.Float, table.Double):
-		// MySQL prints at most 22 characters of a number, which can cost it its last digits.
-		literal := c.nativeLiteral(s, value)
-		return fmt.Sprintf("%s BETWEEN %s-ABS(%[2]s)*1e-14 AND %[2]s+ABS(%[2]s)*1e-14", name, literal)
 	case f == textForm && c.padded():
 		return fmt.Sprintf("%s BETWEEN %s AND %s", name, recodedLiteral(def, value), recodedLiteral(def, value+strings.Repeat("20", longest)))
 	case f == textForm && c.recoded():
@@ -257,6 +254,8 @@ func recodedLiteral(def table.Column, utf8Hex string) string {
 // shown returns SQL for the value as a person would type it in a WHERE clause.
 func (c column) shown(s side) string {
 	switch f := c.form(); {
+	case is(c.def[s], table.Float, table.Double):
+		return c.quoted(s) + "+0e0"
 	case f == numberForm:
 		return c.portable(s)
 	case f == bytesForm && fixedWidth(c.def[s]) == 0:

@@ -134,7 +134,7 @@ func (c *comparison) conclude(verdict Verdict, reason string) {
 }
 
 func (c *comparison) plan(ctx context.Context) error {
-	rules := inspect.Rules(c.Downstream.Policy, c.name, c.Relay(ctx).Renames)
+	rules := inspect.Rules(c.Downstream.Policy, c.layouts[source], c.layouts[replica], c.Relay(ctx).Renames)
 	plan, err := transform.Compile(transform.Input{
 		Source: c.conns[source].Version(), Target: c.conns[replica].Version(),
 		SourceLayout: c.layouts[source], ReplicaLayout: c.layouts[replica], Rules: rules, Zone: c.zone,
