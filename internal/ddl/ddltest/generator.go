@@ -280,6 +280,9 @@ func (g *Generator) charsetOptions() string {
 func (g *Generator) charset() (name, collation string) {
 	name = pick(g, "latin1", "latin1", "utf8mb4", "utf8mb4", "utf8mb4", "utf8", "UTF8MB3", "utf16", "ucs2", "latin2", "binary")
 	switch {
+	// MySQL 8 shows the default of a binary ENUM or SET in hexadecimal, which reads as a label.
+	case name == "binary" && g.mySQL(8):
+		return "latin1", "latin1_german1_ci"
 	case name == "binary":
 		return name, "'binary'"
 	case name == "UTF8MB3":
