@@ -45,7 +45,6 @@ func commonColumns() []columnCase {
 		}},
 		{"GEOMETRYCOLLECTION", table.Column{Type: table.Geometry, Geometry: 7}},
 		{"INT AS (c0+1) VIRTUAL", table.Column{Type: table.Int, Generated: table.Virtual}},
-		{"INT AS (c0+1) STORED", table.Column{Type: table.Int, Generated: table.Stored}},
 	}
 }
 
@@ -62,6 +61,7 @@ func columnsOf(kind lab.Kind) []columnCase {
 	case lab.MariaDB:
 		return append(cases,
 			columnCase{"INET6 DEFAULT '::1'", table.Column{Type: table.Inet6, Default: literal("::1")}},
+			columnCase{"INT AS (c0+1) STORED", table.Column{Type: table.Int, Generated: table.Stored}},
 			columnCase{"UUID", table.Column{Type: table.UUID}},
 			columnCase{"JSON", table.Column{Type: table.LongText, Charset: "utf8mb4", Collation: "utf8mb4_bin"}},
 			columnCase{"VARCHAR(9) COMPRESSED", table.Column{Type: table.VarChar, Length: 9, Compressed: true}},
@@ -69,7 +69,8 @@ func columnsOf(kind lab.Kind) []columnCase {
 	case lab.MySQL96:
 		cases = append(cases, columnCase{"VECTOR(3)", table.Column{Type: table.Vector, Length: 3}})
 	}
-	return append(cases, columnCase{"JSON", table.Column{Type: table.JSON}})
+	return append(cases, columnCase{"JSON", table.Column{Type: table.JSON}},
+		columnCase{"INT AS (c0+1) STORED", table.Column{Type: table.Int, Generated: table.Stored, Expression: "(`c0` + 1)"}})
 }
 
 // requireLogged checks a layout against the Table_map that a statement logs.
