@@ -84,16 +84,16 @@ type Store struct {
 	syncing syncState
 
 	// mu is never held across I/O.
-	mu       sync.Mutex
-	sources  []sourceRecord // by epoch; never trimmed
-	files    []*logFile     // consecutive serials; the last is being written
-	state    binlog.State   // at the end
-	open     *block         // what the last file has after its last stretch
-	unsaved  []checkpoint   // of the last file, for its index once the log is synced
-	cache    blockCache
-	changed  chan struct{} // nil while nobody waits
-	warnings [warningKinds]string
-	closed   bool
+	mu             sync.Mutex
+	sources        []sourceRecord // by epoch; never trimmed
+	files          []*logFile     // consecutive serials; the last is being written
+	state          binlog.State   // at the end
+	open           *block         // what the last file has after its last stretch
+	unsaved        []checkpoint   // of the last file, for its index once the log is synced
+	cache          blockCache
+	changed, grown broadcast
+	warnings       [warningKinds]string
+	closed         bool
 }
 
 // Open opens or creates the store in dir, and drops a torn tail. The caller holds the data_dir lock.
@@ -164,20 +164,39 @@ func (s *Store) End() binlog.Place { return *s.end.Load() }
 func (s *Store) Changed() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.changed == nil {
-		s.changed = make(chan struct{})
+	return s.changed.wait()
+}
+
+// Grown is for a reader that lets small changes pile up. The channel is closed once
+// so much has been written that, if the reader waited longer, it would have to read it from the file.
+func (s *Store) Grown() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.grown.wait()
+}
+
+// broadcast wakes any number of waiters, and costs nothing while there is none. Store.mu guards it.
+type broadcast struct{ c chan struct{} }
+
+func (b *broadcast) wait() <-chan struct{} {
+	if b.c == nil {
+		b.c = make(chan struct{})
 	}
-	return s.changed
+	return b.c
+}
+
+func (b *broadcast) fire() {
+	if b.c != nil {
+		close(b.c)
+		b.c = nil
+	}
 }
 
 // announce publishes the last file's size. The caller holds mu.
 func (s *Store) announce() {
 	f := s.last()
 	s.end.Store(&binlog.Place{File: f.Serial, Offset: f.Size})
-	if s.changed != nil {
-		close(s.changed)
-		s.changed = nil
-	}
+	s.changed.fire()
 }
 
 // Source returns the current source. There is none until the first file is stored.

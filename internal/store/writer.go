@@ -23,6 +23,7 @@ type Writer struct {
 	boundary uint64
 	// nextCheckpoint is the offset from which a boundary becomes a checkpoint.
 	nextCheckpoint uint64
+	stretches      uint64
 
 	scanner binlog.Scanner
 	// pending has the whole groups that are not published yet.
@@ -179,6 +180,9 @@ func (w *Writer) cut() {
 	// Readers that are close behind need not read it back.
 	if start := w.open.start.Offset; start < w.summed.End && w.summed.End-start <= stretchSize {
 		s.cache.add(w.open)
+	}
+	if w.stretches++; w.stretches%stretchesPerWake == 0 {
+		s.grown.fire()
 	}
 	w.reopen()
 }

@@ -297,3 +297,19 @@ func TestAnotherGroupTakesThePlaceOfAnAbandonedOne(t *testing.T) {
 	f.feed()
 	f.requireWhole()
 }
+
+func TestGrownWaitsForMoreThanOneTransaction(t *testing.T) {
+	f := newFixture(t, true)
+	f.feed()
+	grown := f.Grown()
+	f.log.Transactions(1, 100)
+	f.feed()
+	select {
+	case <-grown:
+		t.Fatal("one small transaction counts as growth")
+	default:
+	}
+	f.log.Transactions(stretchesPerWake+1, stretchSize-1000)
+	f.feed()
+	<-grown
+}

@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 
 	"binlog-relay/internal/binlog"
@@ -67,7 +68,10 @@ func (in *ingest) follow(ctx context.Context, file, next string) error {
 		if err := in.flush(ctx); err != nil {
 			return err
 		}
-		if last < readSize/2 && in.farBehind() {
+		if last >= readSize/2 {
+			// The readers that the flush woke find its bytes in this processor's cache.
+			runtime.Gosched()
+		} else if in.farBehind() {
 			letSocketFill(in.dump.conn)
 		}
 		return nil
