@@ -3,6 +3,7 @@ package ddl
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"binlog-relay/internal/charset"
 )
@@ -45,6 +46,8 @@ func (s charsetSpec) resolve(c Context, inherited, parent string) (string, error
 		return parent, nil
 	case s.collation == defaultName && !s.binary, s.charset == defaultName && s.collation == "" && c.mariaDB():
 		return c.defaultCollation(name), nil
+	case s.binary && s.charset == "" && c.mariaDB() && strings.HasSuffix(collation, "_nopad_bin"):
+		return collation, nil // it is a binary one already
 	case s.binary:
 		return name + "_bin", nil
 	case s.collation != "":

@@ -70,6 +70,7 @@ var scripts = []struct {
 		SET default_collation_for_utf8mb4=utf8mb4_general_ci
 		CREATE TABLE older (a CHAR CHARSET utf8mb4) CHARSET utf8mb4`},
 	{onlyMySQL8, "SET NAMES latin1\nCREATE TABLE \xe9 AS SELECT 1 AS \xe8\nSET NAMES utf8mb4"},
+	{onlyMariaDB, `CREATE TABLE nopad (a CHAR BINARY, b CHAR CHARSET utf8mb4 BINARY) COLLATE utf8mb4_nopad_bin`},
 	{onlyMariaDB, `ALTER TABLE parts CONVERT PARTITION p1 TO TABLE piece
 		ALTER TABLE parts CONVERT TABLE piece TO PARTITION p1 VALUES LESS THAN (30)
 		CREATE TABLE stay (id INT, s DATE, e DATE, PERIOD FOR visit (s, e), UNIQUE (id, visit WITHOUT OVERLAPS))
