@@ -46,7 +46,7 @@ func (h *History) Run(ctx context.Context) {
 	timer := time.NewTimer(tick)
 	defer timer.Stop()
 	for ctx.Err() == nil {
-		stored := h.store.Changed()
+		stored, grown := h.store.Changed(), h.store.Grown()
 		more, busy := h.step(ctx)
 		if more {
 			continue
@@ -60,6 +60,7 @@ func (h *History) Run(ctx context.Context) {
 			case <-stored:
 				stored, waiting = nil, true
 				timer.Reset(gatherFor)
+			case <-grown: // while the new events are still in the store's memory
 			case <-timer.C:
 			case <-h.wake:
 			case <-ctx.Done():
