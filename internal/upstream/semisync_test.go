@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -29,6 +30,11 @@ func requireSemiSync(s *lab.Server) string {
 
 func TestCommitsThatClientsSawOutliveTheSource(t *testing.T) {
 	eachKind(t, func(t *testing.T, s *lab.Server) {
+		if s.Kind == lab.MySQL57 {
+			// This build does not find its own plugins.
+			s = lab.Start(t, s.Kind, "--plugin-dir="+filepath.Join(s.Program("mysqld"), "../../lib/plugin"))
+			s.Unlogged(createTable)
+		}
 		link := rig.Forward(t, s.Addr)
 		source := account(link.Addr)
 		source.SemiSync = true
