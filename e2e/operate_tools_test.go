@@ -55,10 +55,14 @@ func TestStockSQLClients(t *testing.T) {
 			"SHOW VARIABLES":                      "server_id\t",
 			"SHOW VARIABLES LIKE 'binlog_format'": "ROW",
 			"SELECT @@version_comment":            "binlog-relay",
-			"status":                              "Server version",
 		} {
 			assert.Contains(t, toolOutput(t, stockTool(t, r, "mysql", replica.Name, "-e", sql)), want, sql)
 		}
+		banner := []string{"-e", "status"}
+		if r.Kind == lab.MySQL96 {
+			banner = append(banner, "--commands") // without it, this client sends its own commands to the server
+		}
+		assert.Contains(t, toolOutput(t, stockTool(t, r, "mysql", rig.Plain, banner...)), "Server version")
 		out, err := stockTool(t, r, "mysql", rig.Plain, "-e", "SELECT * FROM shop.t").CombinedOutput()
 		require.Error(t, err)
 		assert.Regexp(t, `ERROR \d+ .*relay`, string(out))

@@ -109,14 +109,17 @@ func lines(result verify.Result) (lines []string) {
 	return lines
 }
 
-// write repeats a statement on the source, with no pause, until the test ends.
+// write repeats a statement on the source until the test ends.
 func (p *pair) write(statement func(n int) string) {
 	conn := p.source.Connect()
 	ctx, stop := context.WithCancel(context.Background())
 	var writer sync.WaitGroup
 	require.NoError(p.t, conn.TryExec(statement(0)))
 	writer.Go(func() {
-		for n := 1; ctx.Err() == nil && assert.NoError(p.t, conn.TryExec(statement(n)+"; DO SLEEP(0.002)")); n++ {
+		for n := 1; ctx.Err() == nil; n++ {
+			if !assert.NoError(p.t, conn.TryExec(statement(n)+"; DO SLEEP(0.002)")) {
+				return
+			}
 		}
 	})
 	p.t.Cleanup(func() {

@@ -121,7 +121,7 @@ func TestRowThatAlwaysLagsIsComparedUnderALock(t *testing.T) {
 
 func TestDifferenceThatCannotBeProvedIsNotChecked(t *testing.T) {
 	eachKind(t, func(_ *testing.T, p *pair) {
-		p.sub("a transaction holds the row", func(t *testing.T, p *pair) {
+		p.sub("a transaction holds the row", func(_ *testing.T, p *pair) {
 			p.both(hundredRows)
 			p.replica.Unlogged("UPDATE t SET v=-1 WHERE id IN (3,4)")
 			holder := p.source.Connect()
