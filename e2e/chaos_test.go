@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -62,6 +61,7 @@ func TestChaos(t *testing.T) {
 		for _, fault := range chaosFaults {
 			t.Logf("%5d × %-21s %v", dealt[fault.name], fault.name, spent[fault.name])
 		}
+		t.Logf("%5d × MySQL's parallel applier reset after a cut inside an XA branch", c.resets)
 		t.Logf("no difference after %d faults, %d transactions and %d XA branches", faults, c.load.transactions.Load(), c.load.branches.Load())
 	})
 }
@@ -85,14 +85,8 @@ type chaos struct {
 	// added are the columns that DDL on the source has put into t.
 	added   []string
 	history []string
-}
-
-type chaosReplica struct {
-	*rig.Replica
-	link     *rig.Forwarder
-	from     *lab.Position
-	grows    bool
-	hasSpare bool
+	// resets counts the repairs of mendTornXA.
+	resets int
 }
 
 // chaosTables makes the load's tables with the given columns after the first.
@@ -123,30 +117,6 @@ func startChaos(t *testing.T, r *rig.Rig, seed uint64) *chaos {
 	}
 	c.load = startChaosLoad(t, r.Source, seed)
 	return c
-}
-
-func (c *chaos) addReplica(from *lab.Position, parallel, grows bool) {
-	columns := "a INT, b INT"
-	if grows {
-		columns = "b BIGINT, own VARCHAR(20), note TEXT, a BIGINT"
-	}
-	replica := &chaosReplica{Replica: c.Replica(chaosTables(columns), ""), link: rig.Forward(c.t, c.Addr), from: from, grows: grows}
-	c.t.Logf("%s: by position %t, parallel %t, events grow %t", replica.Name, from != nil, parallel, grows)
-	replica.link.AwaitTarget()
-	workers := "0"
-	if parallel {
-		workers = "4"
-	}
-	switch c.Kind {
-	case lab.MariaDB:
-		replica.SetGlobal("slave_parallel_threads", workers)
-	case lab.MySQL57:
-		replica.SetGlobal("slave_parallel_type", "LOGICAL_CLOCK")
-		replica.SetGlobal("slave_parallel_workers", workers)
-	default:
-		replica.SetGlobal("replica_parallel_workers", workers)
-	}
-	c.replicas = append(c.replicas, replica)
 }
 
 func (c *chaos) shuffledDeck() []int {
@@ -223,6 +193,7 @@ func (c *chaos) alterReplica() {
 		c.checkReplicas()
 		return d.Clients > 0
 	})
+	c.settle(replica)
 	c.Run("alter", replica.Name, "ALTER TABLE shop.t "+change+", ALGORITHM=COPY")
 }
 
@@ -240,24 +211,4 @@ func (c *chaos) reload() {
 		replica.Rules = ""
 	}
 	c.Reload()
-}
-
-func (c *chaos) checkReplicas() {
-	for _, replica := range c.replicas {
-		replica.Running()
-	}
-}
-
-func (c *chaos) compare() {
-	for _, replica := range c.replicas {
-		shared := "id, a, b"
-		if replica.grows {
-			shared += ", note"
-		}
-		replica.Same(strings.Join(append([]string{shared}, c.added...), ", "))
-		replica.Compare("SELECT "+shared+" FROM journal", "")
-		replica.Compare("SELECT "+shared+" FROM ledger", "")
-		require.Equal(c.t, c.Source.GTIDs(), replica.GTIDs(), replica.Name)
-		require.Empty(c.t, replica.Query("XA RECOVER"), replica.Name)
-	}
 }
