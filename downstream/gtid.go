@@ -29,6 +29,12 @@ func (s *stream) startByGTID(have *binlog.GTIDSet) error {
 	if err := s.checkNotAhead(have, logged, source); err != nil {
 		return err
 	}
+	if s.mayHoldPart {
+		if next, _ := nextGroup(s.store, at, have); s.mayHoldPartAt(next) {
+			s.introduceKeepingPosition()
+			return nil
+		}
+	}
 	// Sources start at the head of the file, and so tell the client what came before it.
 	if err := s.moveTo(binlog.Place{File: at.File, Offset: binlog.FirstOffset}); err != nil {
 		return err

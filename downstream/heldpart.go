@@ -6,32 +6,24 @@ import (
 	"slices"
 
 	"binlog-relay/internal/binlog"
-	"binlog-relay/internal/report"
 	"binlog-relay/internal/shape"
 )
 
-// noteReceived keeps the furthest read position that a MariaDB replica has named with its
-// GTIDs, which shows whether it holds part of a group. The start of a stream sets that
-// position back and leaves the part where it is, so the next request would not tell.
-// A replica that has dropped its relay log, as it does when both threads start, names no file.
-func (s *stream) noteReceived() {
-	s.mayHoldPart, s.received = true, report.Position{File: s.req.File, Position: s.req.Offset}
-	s.d.memory.changeIf(func(r *record) bool {
-		c := r.Clients[s.req.ServerID]
-		if c.Received.File == s.received.File && c.Received.Position >= s.received.Position {
-			s.received = c.Received
-			return false
-		}
-		c.Received = s.received
-		r.Clients[s.req.ServerID] = c
-		return true
-	})
-	_ = s.d.memory.flush() // on a full disk it is still known until the relay restarts
+// mayHoldPartHere reports whether the replica may have the first events of the next group.
+// MariaDB names its read position with its GTIDs, and sets that back to the
+// executed one when it drops its relay log, as it does when both threads start.
+func (s *stream) mayHoldPartHere() bool { return s.mayHoldPartAt(s.at) }
+
+func (s *stream) mayHoldPartAt(at binlog.Place) bool {
+	return s.mayHoldPart && at.File == s.file.Serial && s.req.File == s.file.Name && s.req.Offset > at.Offset && at.Before(s.store.End())
 }
 
-// mayHoldPartHere reports whether the replica may have the first events of the next group.
-func (s *stream) mayHoldPartHere() bool {
-	return s.mayHoldPart && s.received.File == s.file.Name && s.received.Position > s.at.Offset && s.at.Before(s.store.End())
+// introduceKeepingPosition starts the stream of a replica that may hold part of a group.
+// The usual start would set its read position back, and its next request would hide the part.
+func (s *stream) introduceKeepingPosition() {
+	s.out.jump(s.file.Name, s.req.Offset, s.req.ServerID, s.shaper.Format)
+	s.out.begun = false // until the group has been sent
+	s.advance(later(s.at, binlog.Place{File: s.at.File, Offset: binlog.FirstOffset + uint64(len(s.out.description))}))
 }
 
 // checkHeldPart guards the first group of a MariaDB replica that uses GTIDs. After a

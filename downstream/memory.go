@@ -49,10 +49,9 @@ type clientRecord struct {
 	Sent binlog.Place `json:"sent"`
 	// Epoch is the source whose coordinates the client last got.
 	Epoch uint32 `json:"epoch"`
-	// Eras says which rules its last connection sent each stretch under, and Received
-	// how far it has said it had read. Both are kept for MariaDB replicas that use GTIDs.
-	Eras     []era           `json:"eras,omitempty"`
-	Received report.Position `json:"received,omitzero"`
+	// Eras says which rules its last connection sent each stretch under. It is
+	// kept for MariaDB replicas that use GTIDs.
+	Eras []era `json:"eras,omitempty"`
 }
 
 type era struct {

@@ -30,8 +30,8 @@ type output struct {
 	// file and offset are the replica's read position once it has all that was written.
 	file   string
 	offset uint64
-	// begun is set once the replica has had a format description, and cleared
-	// while a group is half sent. Its position can only be put right while it is set.
+	// begun is set while the replica is in the current file, and between groups.
+	// Only then can its position be put right.
 	begun    bool
 	inWindow bool
 	// skipped has the groups that were left out since the last that was sent.
@@ -144,7 +144,7 @@ func (o *output) accountForSkipped(file string, offset uint64) {
 		return
 	}
 	o.skipped = nil
-	if o.format.Version.Flavor == binlog.MariaDB && o.offset <= offset && offset <= math.MaxUint32 {
+	if o.begun && o.format.Version.Flavor == binlog.MariaDB && o.offset <= offset && offset <= math.MaxUint32 {
 		o.writeGTIDList(skipped, offset, 0)
 	}
 	o.settle(file, offset)

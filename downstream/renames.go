@@ -112,7 +112,6 @@ func (d *downstream) addRenames(in *transform.Input, name table.Name, at binlog.
 	d.renamesAt(name, at).addTo(in)
 }
 
-// addTo adds the renames that still fit both layouts, and that no rule overrides.
 func (r renames) addTo(in *transform.Input) {
 	if len(r) == 0 || in.ReplicaLayout == nil {
 		return
@@ -123,21 +122,7 @@ func (r renames) addTo(in *transform.Input) {
 		}
 		return in.SourceLayout != nil && in.SourceLayout.Index(column) >= 0
 	}
-	fits := func(from, to string) bool { return onSource(from) && in.ReplicaLayout.Index(to) >= 0 }
-	merged := renames(nil).with(in.Rules.Rename)
-	for from, to := range r {
-		usable := fits(from, to) && !slices.ContainsFunc(in.Rules.Drop, func(c string) bool { return strings.EqualFold(c, from) })
-		for ruleFrom, ruleTo := range in.Rules.Rename {
-			if fits(ruleFrom, ruleTo) && (strings.EqualFold(ruleFrom, from) || strings.EqualFold(ruleTo, to)) {
-				usable = false
-			}
-		}
-		if usable {
-			maps.DeleteFunc(merged, func(_, other string) bool { return strings.EqualFold(other, to) })
-			merged[from] = to
-		}
-	}
-	in.Rules.Rename = merged
+	in.Rules = in.Rules.WithRenames(r, func(from, to string) bool { return onSource(from) && in.ReplicaLayout.Index(to) >= 0 })
 }
 
 func (d *downstream) recordWithheldRenames(j *judged, rules *rules) {

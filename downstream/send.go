@@ -96,8 +96,8 @@ func (s *stream) sendGroup() error {
 	if err := s.prepareWindow(o.Form != shape.Unchanged, o.Size(), o.End); err != nil {
 		return err
 	}
-	if err := s.shaper.Send(&o, &s.out); err != nil {
-		s.out.begun = false
+	err = s.shaper.Send(&o, &s.out)
+	if s.out.begun = err == nil; err != nil {
 		return err
 	}
 	s.skip.sent(o.Group.GTID)

@@ -30,9 +30,7 @@ func (s *stream) start() error {
 	}
 	s.out.format = binlog.Format{Version: version, Checksum: s.req.Checksum, ServerID: source.ServerID}
 	if s.req.GTIDs != nil {
-		if s.req.Replica.Flavor == binlog.MariaDB {
-			s.noteReceived()
-		}
+		s.mayHoldPart = s.req.Replica.Flavor == binlog.MariaDB
 		return s.startByGTID(s.req.GTIDs.Clone())
 	}
 	s.out.file, s.out.offset = s.req.File, s.req.Offset

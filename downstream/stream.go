@@ -48,10 +48,8 @@ type stream struct {
 	applied binlog.Place
 	// replaying is set while the stream works out again what an earlier connection sent.
 	replaying bool
-	// mayHoldPart is set until the first group has gone to a replica that may hold
-	// some of it already, and received is how far that replica had read.
+	// mayHoldPart is set until the first group has gone to a replica that may hold some of it already.
 	mayHoldPart bool
-	received    report.Position
 
 	reader  *store.Reader
 	shaper  shape.Shaper

@@ -96,7 +96,7 @@ func reloadInsideATransaction(t *testing.T, r *rig.Rig, byGTID bool) {
 	link.Retarget(r.Addr)
 
 	switch {
-	case !byGTID:
+	case !byGTID && r.Kind != lab.MySQL96: // 9.6 comes back from the start of the transaction
 		replica.Stops("other rules", start.String())
 		replica.Attach(start)
 	case r.Kind == lab.MariaDB:

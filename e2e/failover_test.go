@@ -126,7 +126,7 @@ func TestRelaysChainAndAPinnedReplicaMovesBetweenThem(t *testing.T) {
 }
 
 func TestRetentionByAgeSparesWhatAReplicaNeeds(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
 		r.Settings = "retention { max_age = \"1s\" }\n"
 		replica := r.Pair(abc, ac, "")
 		r.Source.Exec("FLUSH BINARY LOGS")
@@ -150,7 +150,7 @@ func TestRetentionByAgeSparesWhatAReplicaNeeds(t *testing.T) {
 }
 
 func TestRetentionBySizeWarnsAndThenStopsTheReplica(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
 		r.Settings = "retention { max_size = \"1MiB\" }\n"
 		replica := r.Pair("id INT PRIMARY KEY, v LONGBLOB", "id INT PRIMARY KEY", "")
 		replica.WaitStatus("a connection", inState(report.Streaming))

@@ -57,7 +57,9 @@ func literal(c table.Column, text string) table.Default {
 	return table.Default{Kind: table.LiteralDefault, Text: text}
 }
 
-func isBinary(c table.Column) bool { return c.Type == table.Binary || c.Type == table.VarBinary }
+func isBinary(c table.Column) bool {
+	return c.Type == table.Binary || c.Type == table.VarBinary || c.Charset == "binary"
+}
 
 // lossy reports whether information_schema may have damaged a default. It puts
 // '?' for what utf8mb3 lacks, and MySQL cuts binary values at a zero byte.

@@ -58,29 +58,15 @@ func Channel(channels []client.ReplicaStatus, downstream string) (client.Replica
 	return client.ReplicaStatus{}, false
 }
 
-// Rules returns a table's rules with the renames that the relay remembers. As in
-// the relay, one counts while both columns exist and no rule in force is about either.
+// Rules returns a table's rules with the renames that the relay remembers.
 func Rules(policy table.Policy, source, replica *table.Layout, remembered []report.Rename) table.Rules {
-	rules := policy.For(source.Name)
-	fits := func(from, to string) bool { return replica != nil && source.Index(from) >= 0 && replica.Index(to) >= 0 }
-	configured := maps.Clone(rules.Rename)
+	seen := map[string]string{}
 	for _, r := range remembered {
-		related := func(from, to string) bool {
-			return strings.EqualFold(from, r.Source) || strings.EqualFold(to, r.Replica)
+		if r.Table == source.Name {
+			seen[r.Source] = r.Replica
 		}
-		usable := r.Table == source.Name && fits(r.Source, r.Replica) &&
-			!slices.ContainsFunc(rules.Drop, func(c string) bool { return strings.EqualFold(c, r.Source) })
-		for from, to := range configured {
-			usable = usable && (!fits(from, to) || !related(from, to))
-		}
-		if !usable {
-			continue
-		}
-		if rules.Rename == nil {
-			rules.Rename = map[string]string{}
-		}
-		maps.DeleteFunc(rules.Rename, related)
-		rules.Rename[r.Source] = r.Replica
 	}
-	return rules
+	return policy.For(source.Name).WithRenames(seen, func(from, to string) bool {
+		return replica != nil && source.Index(from) >= 0 && replica.Index(to) >= 0
+	})
 }

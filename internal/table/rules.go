@@ -1,5 +1,11 @@
 package table
 
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
 // Rules are the settings of one downstream that apply to one table. Column
 // names in them match without regard to case.
 type Rules struct {
@@ -42,4 +48,26 @@ func (r Rules) Pinned() bool { return len(r.Columns) > 0 || r.ColumnCount > 0 }
 // Reshapes reports whether any rule changes the table's rows.
 func (r Rules) Reshapes() bool {
 	return r.Pinned() || r.Skip || len(r.Rename)+len(r.Drop)+len(r.Set) > 0
+}
+
+// WithRenames returns r with the renames that the relay has seen one side make. One counts
+// while it fits, which is while both columns exist, and no rule in force is about either.
+func (r Rules) WithRenames(seen map[string]string, fits func(source, replica string) bool) Rules {
+	merged := map[string]string{}
+	maps.Copy(merged, r.Rename)
+	for source, replica := range seen {
+		related := func(from, to string) bool { return strings.EqualFold(from, source) || strings.EqualFold(to, replica) }
+		usable := fits(source, replica) && !slices.ContainsFunc(r.Drop, sameColumn(source))
+		for from, to := range r.Rename {
+			usable = usable && (!fits(from, to) || !related(from, to))
+		}
+		if usable {
+			maps.DeleteFunc(merged, related)
+			merged[source] = replica
+		}
+	}
+	if len(merged) > 0 {
+		r.Rename = merged
+	}
+	return r
 }
