@@ -16,29 +16,26 @@ func (s *stream) sendBatch(end binlog.Place) (sent bool, err error) {
 	if s.mayHoldPart || s.skip.until != nil {
 		return false, nil
 	}
-	cache, sharing := &s.d.set.batches, s.d.set.streams.Load() > 1
-	key := batch.Key{Start: s.at, Rules: s.control.rules.Hash, Options: s.shaper.Options}
-	var claimed bool
-	if sharing {
-		var found []*batch.Batch
-		found, claimed = cache.Find(key)
-		if i := slices.IndexFunc(found, s.canSend); i >= 0 {
-			return true, s.writeBatch(found[i])
+	var scratch *batch.Batch
+	defer func() {
+		if scratch != nil {
+			scratchBatches.Put(scratch)
 		}
+	}()
+	build := func() *batch.Batch {
+		scratch = scratchBatches.Get().(*batch.Batch)
+		return s.build(scratch, end)
 	}
-	scratch := scratchBatches.Get().(*batch.Batch)
-	defer scratchBatches.Put(scratch)
-	b := s.build(scratch, end)
-	if sharing {
-		if b != nil {
-			b = &batch.Batch{Run: shape.Run{Frames: b.Frames.Clone(), Travel: b.Travel},
-				End: b.End, GTIDs: b.GTIDs, Changed: b.Changed, Uses: s.planner.uses()}
-		}
-		cache.Finish(key, claimed, b)
+	var b *batch.Batch
+	if s.d.set.streams.Load() > 1 {
+		b = s.d.set.batches.Get(batch.Key{Start: s.at, Rules: s.control.rules.Hash, Options: s.shaper.Options}, s.canSend, build)
+	} else {
+		b = build()
 	}
 	if b == nil {
 		return false, nil
 	}
+	defer b.Frames.Release()
 	return true, s.writeBatch(b)
 }
 
@@ -63,6 +60,7 @@ func (s *stream) build(b *batch.Batch, end binlog.Place) *batch.Batch {
 	if b.End == s.at {
 		return nil
 	}
+	b.Uses = s.planner.uses()
 	return b
 }
 

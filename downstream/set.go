@@ -92,7 +92,10 @@ func closeMissing(these, from []*downstream) {
 }
 
 // Close ends every stream, and saves where each was.
-func (s *Set) Close() { _ = s.Configure(nil) }
+func (s *Set) Close() {
+	_ = s.Configure(nil) // only opening a downstream can fail
+	s.batches.Clear()
+}
 
 func (s *Set) find(name string) (*downstream, error) {
 	for _, d := range *s.all.Load() {

@@ -51,7 +51,9 @@ func (c *session) login(ctx context.Context) error {
 	if err := c.handshake(ctx, c.server.security.Load()); err != nil {
 		return c.sendError(err)
 	}
-	meter.lifted = true
+	if meter.lifted = true; c.tls == nil {
+		c.conn = c.socket // a dump can splice to the bare socket
+	}
 	return nil
 }
 

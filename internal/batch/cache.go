@@ -2,10 +2,12 @@
 package batch
 
 import (
+	"slices"
 	"sync"
 
 	"binlog-relay/internal/binlog"
 	"binlog-relay/internal/shape"
+	"binlog-relay/internal/wire"
 )
 
 // Batch is a run of ordinary transactions, ready to send. It does not change once it is in a Cache.
@@ -41,12 +43,14 @@ type Key struct {
 const Span = 256 << 10
 
 const (
-	maxBytes   = 24 << 20
+	maxBytes   = 32 << 20
 	maxBatches = 4096
 )
 
 // Cache holds the most recent batches. The zero value is ready for concurrent use.
 type Cache struct {
+	arena wire.Arena
+
 	mu sync.Mutex
 	// ready has the batches for each key, and order their keys; both oldest first.
 	ready    map[Key][]*Batch
@@ -55,49 +59,95 @@ type Cache struct {
 	building map[Key]*sync.WaitGroup
 }
 
-// Find returns the batches for key, after waiting for one that is being built.
-// If there is none, the caller has claimed the key: it must build without
-// waiting for anything but the disk, and then call Finish.
-func (c *Cache) Find(key Key) (found []*Batch, claimed bool) {
+// Get returns a batch for key that suits the caller, who releases its Frames after use.
+// Failing that it keeps, and returns, a copy of what build makes, unless that is nil.
+// Others wait for build, so it must not wait for anything but the disk.
+func (c *Cache) Get(key Key, suits func(*Batch) bool, build func() *Batch) *Batch {
+	found, claim := c.find(key)
+	if claim != nil {
+		defer c.unclaim(key, claim)
+	}
+	if i := slices.IndexFunc(found, suits); i >= 0 && c.hold(key, found[i]) {
+		return found[i]
+	}
+	made := build()
+	if made == nil {
+		return nil
+	}
+	kept := *made
+	kept.Frames = c.arena.Keep(&made.Frames)
+	kept.Frames.Hold()
+	c.add(key, &kept)
+	return &kept
+}
+
+// find waits for a batch that is being built. If there is none at all, the caller gets the claim to build it.
+func (c *Cache) find(key Key) (found []*Batch, claim *sync.WaitGroup) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if builder := c.building[key]; builder != nil {
 		c.mu.Unlock()
 		builder.Wait()
 		c.mu.Lock()
-		return c.ready[key], false
+		return c.ready[key], nil
 	}
 	if found = c.ready[key]; len(found) > 0 {
-		return found, false
+		return found, nil
 	}
 	if c.building == nil {
 		c.building, c.ready = map[Key]*sync.WaitGroup{}, map[Key][]*Batch{}
 	}
-	c.building[key] = new(sync.WaitGroup)
-	c.building[key].Add(1)
-	return nil, true
+	claim = new(sync.WaitGroup)
+	claim.Add(1)
+	c.building[key] = claim
+	return nil, claim
 }
 
-// Finish follows a Find that gave nothing usable. It adds b, unless that is nil.
-func (c *Cache) Finish(key Key, claimed bool, b *Batch) {
+func (c *Cache) unclaim(key Key, claim *sync.WaitGroup) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if claimed {
-		c.building[key].Done()
-		delete(c.building, key)
+	delete(c.building, key)
+	claim.Done()
+}
+
+// hold fails for a batch that has made room for others since it was found.
+func (c *Cache) hold(key Key, b *Batch) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	kept := slices.Contains(c.ready[key], b)
+	if kept {
+		b.Frames.Hold()
 	}
-	if b == nil {
-		return
-	}
+	return kept
+}
+
+func (c *Cache) add(key Key, b *Batch) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.ready[key], c.order = append(c.ready[key], b), append(c.order, key)
-	for c.bytes += b.Frames.Size(); c.bytes > maxBytes || len(c.order) > maxBatches; c.order = c.order[1:] {
-		oldest := c.order[0]
-		batches := c.ready[oldest]
-		c.bytes -= batches[0].Frames.Size()
-		if len(batches) == 1 {
-			delete(c.ready, oldest)
-		} else {
-			c.ready[oldest] = append([]*Batch(nil), batches[1:]...) // callers of Find still read the old slice
-		}
+	for c.bytes += b.Frames.Size(); c.bytes > maxBytes || len(c.order) > maxBatches; {
+		c.dropOldest()
 	}
+}
+
+func (c *Cache) dropOldest() {
+	key := c.order[0]
+	batches := c.ready[key]
+	c.order, c.bytes = c.order[1:], c.bytes-batches[0].Frames.Size()
+	batches[0].Frames.Release()
+	if len(batches) == 1 {
+		delete(c.ready, key)
+	} else {
+		c.ready[key] = slices.Clone(batches[1:]) // callers of Get still read the old slice
+	}
+}
+
+// Clear gives back the memory of every batch that nobody is sending.
+func (c *Cache) Clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.order) > 0 {
+		c.dropOldest()
+	}
+	c.arena.Close()
 }

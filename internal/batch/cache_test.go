@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"bytes"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -9,43 +10,57 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"binlog-relay/internal/binlog"
+	"binlog-relay/internal/wire"
 )
 
 func keyAt(offset int) Key { return Key{Start: binlog.Place{File: 1, Offset: uint64(offset)}} }
 
+func anyBatch(*Batch) bool { return true }
+
+func sized(size int, fill byte) func() *Batch {
+	return func() *Batch {
+		b := new(Batch)
+		b.Frames.Append(bytes.Repeat([]byte{fill}, size))
+		return b
+	}
+}
+
 func TestOneStreamBuildsForAll(t *testing.T) {
 	var cache Cache
+	defer cache.Clear()
 	var builds atomic.Int32
 	var streams sync.WaitGroup
 	for range 8 {
 		streams.Go(func() {
-			for offset := range 100 {
-				found, claimed := cache.Find(keyAt(offset))
-				if assert.NotEqual(t, claimed, len(found) == 1); claimed {
-					builds.Add(1)
-					cache.Finish(keyAt(offset), claimed, new(Batch))
-				}
+			for offset := range 50 {
+				b := cache.Get(keyAt(offset), anyBatch, func() *Batch { builds.Add(1); return sized(Span, byte(offset))() })
+				assert.EqualValues(t, offset, b.Frames.EventAt(wire.Mark{})[Span-1])
+				b.Frames.Release()
 			}
 		})
 	}
 	streams.Wait()
-	require.EqualValues(t, 100, builds.Load())
+	require.EqualValues(t, 50, builds.Load())
 }
 
-func TestOldestBatchesMakeRoom(t *testing.T) {
+func TestStreamWithOtherPlansBuildsItsOwn(t *testing.T) {
 	var cache Cache
-	large := new(Batch)
-	large.Frames.Append(make([]byte, maxBytes/3))
-	for offset := range 3 {
-		_, claimed := cache.Find(keyAt(offset))
-		cache.Finish(keyAt(offset), claimed, large)
-	}
-	found, _ := cache.Find(keyAt(1))
-	require.Len(t, found, 1)
-	_, claimed := cache.Find(keyAt(0))
-	require.True(t, claimed)
+	require.Nil(t, cache.Get(keyAt(0), anyBatch, func() *Batch { return nil }))
+	first := cache.Get(keyAt(0), anyBatch, sized(1, 1))
+	second := cache.Get(keyAt(0), func(*Batch) bool { return false }, sized(1, 2))
+	require.NotSame(t, first, second)
+	require.Same(t, second, cache.Get(keyAt(0), func(b *Batch) bool { return b != first }, nil))
+}
 
-	cache.Finish(keyAt(0), claimed, nil)
-	_, claimed = cache.Find(keyAt(0))
-	require.True(t, claimed, "a builder that made nothing leaves the key free")
+func TestBatchInUseOutlastsItsPlaceInTheCache(t *testing.T) {
+	var cache Cache
+	const size = 1 << 20
+	held := cache.Get(keyAt(0), anyBatch, sized(size, 7))
+	for offset := 1; offset <= maxBytes/size; offset++ {
+		cache.Get(keyAt(offset), anyBatch, sized(size, 1)).Frames.Release()
+	}
+	require.Nil(t, cache.Get(keyAt(0), anyBatch, func() *Batch { return nil }))
+	cache.Clear()
+	require.Equal(t, size, bytes.Count(held.Frames.EventAt(wire.Mark{}), []byte{7}))
+	held.Frames.Release()
 }

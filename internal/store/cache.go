@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// Between 1.5 and 24 MiB of stretches stay in memory while no reader is in them.
-	fewestSpares, sparesPerReader, mostSpares = 12, 64, 192
+	// Between 1.5 and 8 MiB of stretches stay in memory while no reader is in them.
+	fewestSpares, sparesPerReader, mostSpares = 12, 16, 64
 	// stretchesPerWake is how often Grown fires: well before the fewest spares are used up.
 	stretchesPerWake = 4
 	// maxPooledEvent is the largest buffer that is kept for the next large event.

@@ -1,9 +1,6 @@
 package wire
 
-import (
-	"bytes"
-	"encoding/binary"
-)
+import "encoding/binary"
 
 const (
 	// prefixSize covers a packet's length and sequence number, and the OK byte before an event.
@@ -18,6 +15,8 @@ type Frames struct {
 	bytes []byte
 	first byte
 	count int
+	// chunk is set if the bytes are in an Arena.
+	chunk *chunk
 }
 
 // Mark is a point in Frames to go back to.
@@ -34,9 +33,6 @@ func (f *Frames) Append(event []byte) {
 
 // Size is the number of bytes in f, framing included.
 func (f *Frames) Size() int { return len(f.bytes) }
-
-// Clone returns a copy that shares no memory with f.
-func (f *Frames) Clone() Frames { return Frames{bytes.Clone(f.bytes), f.first, f.count} }
 
 // Mark returns the end of f.
 func (f *Frames) Mark() Mark { return Mark{len(f.bytes), f.count} }

@@ -13,17 +13,24 @@ const bufferSize = 256 << 10
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // Writer puts events into packets and sends them in large writes. It never
-// changes the caller's bytes, and holds a buffer only between a write and Flush.
+// changes the caller's bytes, and holds a buffer or a pipe only between a write and Flush.
 // The first error ends it.
 type Writer struct {
 	out      io.Writer
 	sequence byte
 	buffer   []byte
+	splicer  splicer
 	err      error
 }
 
 // NewWriter returns a Writer whose first packet has the given sequence number.
-func NewWriter(out io.Writer, sequence byte) *Writer { return &Writer{out: out, sequence: sequence} }
+func NewWriter(out io.Writer, sequence byte) *Writer {
+	w := &Writer{out: out, sequence: sequence}
+	if socket, ok := out.(*net.TCPConn); ok {
+		w.splicer.socket, _ = socket.SyscallConn()
+	}
+	return w
+}
 
 // Sequence is the number of the next packet.
 func (w *Writer) Sequence() byte { return w.sequence }
@@ -60,7 +67,13 @@ func (w *Writer) WriteEvent(event []byte) error {
 func (w *Writer) WriteFrames(f *Frames) error {
 	if f.first == w.sequence {
 		w.sequence += byte(f.count)
-		w.write(f.bytes)
+		rest := f.bytes
+		if f.chunk != nil && w.splicer.socket != nil {
+			if w.drain(); w.err == nil {
+				rest, w.err = w.splicer.send(rest)
+			}
+		}
+		w.write(rest)
 		return w.err
 	}
 	for rest := f.bytes; len(rest) > 0 && w.err == nil; {
@@ -79,6 +92,7 @@ func (w *Writer) WriteFrames(f *Frames) error {
 
 // Flush sends what is buffered.
 func (w *Writer) Flush() error {
+	w.splicer.close()
 	if w.buffer != nil {
 		w.drain()
 		buffers.Put((*[bufferSize]byte)(w.buffer[:bufferSize]))
@@ -88,6 +102,9 @@ func (w *Writer) Flush() error {
 }
 
 func (w *Writer) write(p []byte) {
+	if len(p) == 0 {
+		return
+	}
 	if len(p) < bufferSize/4 {
 		w.copyIn(p)
 		return

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -52,7 +54,7 @@ func TestFramesSuitAnySequenceNumber(t *testing.T) {
 		frames.Truncate(mark)
 
 		var out bytes.Buffer
-		first, before := rapid.SampledFrom([]byte{1, 254}).Draw(t, "first"), frames.Clone()
+		first, before := rapid.SampledFrom([]byte{1, 254}).Draw(t, "first"), Frames{bytes: bytes.Clone(frames.bytes)}
 		w := NewWriter(&out, first)
 		require.NoError(t, errors.Join(w.WriteFrames(&frames), w.WriteFrames(&frames), w.Flush()))
 		require.True(t, bytes.Equal(bytes.Join(append(want, want...), []byte("|")), bytes.Join(readEvents(t, out.Bytes(), first), []byte("|"))))
@@ -67,4 +69,37 @@ func TestTheFirstErrorStays(t *testing.T) {
 	require.NoError(t, w.WriteEvent([]byte("buffered")))
 	require.ErrorIs(t, w.Flush(), io.ErrClosedPipe)
 	require.ErrorIs(t, w.WriteEvent([]byte("later")), io.ErrClosedPipe)
+}
+
+func TestSplicedFramesArriveInOrderAfterTheirMemoryIsGone(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	defer client.Close()
+	socket, err := listener.Accept()
+	require.NoError(t, err)
+	received := make(chan []byte)
+	go func() {
+		stream, _ := io.ReadAll(client)
+		received <- stream
+	}()
+
+	var arena Arena
+	var want [][]byte
+	w := NewWriter(socket, 1)
+	for i := range 20 {
+		want = append(want, []byte("buffered"), bytes.Repeat([]byte{byte(i)}, minShared+i*100_001))
+		require.NoError(t, w.WriteEvent(want[2*i]))
+		var frames Frames
+		frames.Reset(w.Sequence())
+		frames.Append(want[2*i+1])
+		kept := arena.Keep(&frames)
+		require.NoError(t, w.WriteFrames(&kept))
+		kept.Release()
+		arena.Close()
+	}
+	require.NoError(t, errors.Join(w.Flush(), socket.Close()))
+	require.True(t, slices.EqualFunc(want, readEvents(t, <-received, 1), bytes.Equal))
 }
