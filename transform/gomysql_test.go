@@ -25,7 +25,7 @@ func secondOpinion(t *rapid.T, f binlog.Flavor, mapEvent, rows binlog.Event) *re
 	var last *replication.BinlogEvent
 	for _, e := range []binlog.Event{description, mapEvent, rows} {
 		var err error
-		last, err = parser.Parse(binlog.Format{}.Seal(slices.Clone(e)))
+		last, err = parser.Parse((&binlog.Format{}).Seal(slices.Clone(e)))
 		require.NoError(t, err)
 	}
 	return last.Event.(*replication.RowsEvent)

@@ -59,7 +59,12 @@ func (c *Cursor) Uint(n int) uint64 {
 }
 
 // Byte reads one byte.
-func (c *Cursor) Byte() byte { return byte(c.Uint(1)) }
+func (c *Cursor) Byte() byte {
+	if b := c.Bytes(1); b != nil {
+		return b[0]
+	}
+	return 0
+}
 
 // Uint16 reads two bytes.
 func (c *Cursor) Uint16() uint16 { return uint16(c.Uint(2)) }
@@ -68,7 +73,12 @@ func (c *Cursor) Uint16() uint16 { return uint16(c.Uint(2)) }
 func (c *Cursor) Uint32() uint32 { return uint32(c.Uint(4)) }
 
 // Uint64 reads eight bytes.
-func (c *Cursor) Uint64() uint64 { return c.Uint(8) }
+func (c *Cursor) Uint64() uint64 {
+	if b := c.Bytes(8); b != nil {
+		return le.Uint64(b)
+	}
+	return 0
+}
 
 // Packed reads the client protocol's length-encoded integer.
 func (c *Cursor) Packed() uint64 {

@@ -43,7 +43,7 @@ func mariaGTID(flags byte, more ...byte) Event {
 func compressedTransaction(events ...Event) Event {
 	var inner []byte
 	for _, e := range events {
-		inner = append(inner, Format{}.Seal(e)...)
+		inner = append(inner, (&Format{}).Seal(e)...)
 	}
 	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
 	return encoder.EncodeAll(inner, made(TypePayload, 2, 1, 0, 0))
@@ -168,11 +168,11 @@ func FuzzEvents(f *testing.F) {
 	for _, c := range sampleGroups() {
 		var log []byte
 		for _, e := range c.events {
-			log = append(log, Format{}.Seal(bytes.Clone(e))...)
+			log = append(log, (&Format{}).Seal(bytes.Clone(e))...)
 		}
 		f.Add(log)
 	}
-	f.Add([]byte(Format{}.Seal(append(made(TypeQueryCompressed, make([]byte, 14)...), deflated(5, "hello")...))))
+	f.Add([]byte((&Format{}).Seal(append(made(TypeQueryCompressed, make([]byte, 14)...), deflated(5, "hello")...))))
 	f.Fuzz(func(t *testing.T, log []byte) {
 		var s Scanner
 		for len(log) >= HeaderSize {

@@ -68,7 +68,7 @@ func RepeatFormat(e Event, endOffset uint32) Event {
 }
 
 // Trailer is the number of bytes that follow an event's body.
-func (f Format) Trailer() int {
+func (f *Format) Trailer() int {
 	if f.Checksum {
 		return ChecksumSize
 	}
@@ -76,7 +76,7 @@ func (f Format) Trailer() int {
 }
 
 // Verify checks an event's size and checksum. After that, Bare is safe.
-func (f Format) Verify(e Event) error {
+func (f *Format) Verify(e Event) error {
 	if len(e) < HeaderSize+f.Trailer() || uint64(e.Length()) != uint64(len(e)) {
 		return fmt.Errorf("event of %d bytes has a wrong length", len(e))
 	}
@@ -91,10 +91,10 @@ func (f Format) Verify(e Event) error {
 }
 
 // Bare returns e without its checksum.
-func (f Format) Bare(e Event) Event { return e[:len(e)-f.Trailer()] }
+func (f *Format) Bare(e Event) Event { return e[:len(e)-f.Trailer()] }
 
 // Seal sets a bare event's length and appends its checksum, in bare's own memory.
-func (f Format) Seal(bare Event) Event {
+func (f *Format) Seal(bare Event) Event {
 	le.PutUint32(bare[9:], uint32(len(bare)+f.Trailer()))
 	if f.Checksum {
 		return le.AppendUint32(bare, crc32.ChecksumIEEE(bare))

@@ -159,3 +159,9 @@ func AppendQuery(dst []byte, h Header, sql string) []byte {
 	var fixed [13 + 1]byte // the post-header, and the NUL after the empty database name
 	return append(append(AppendHeader(dst, TypeQuery, h), fixed[:]...), sql...)
 }
+
+// IsBegin reports whether a bare event whose type IsQuery is BEGIN, at less cost than DecodeQuery.
+func IsBegin(bare Event) bool {
+	_, _, _, sql, _ := splitQuery(bare)
+	return string(sql) == "BEGIN"
+}

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"binlog-relay/internal/store/storetest"
 )
 
 type note struct{ Text string }
@@ -96,6 +98,9 @@ func TestJournalReportsDamageBeforeItsLastRecord(t *testing.T) {
 }
 
 func TestFailedAppendLeavesNothing(t *testing.T) {
+	if storetest.RanAlone(t) {
+		return
+	}
 	path := filepath.Join(t.TempDir(), "journal")
 	j, _, err := OpenJournal[note](path)
 	require.NoError(t, err)

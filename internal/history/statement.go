@@ -14,6 +14,9 @@ const whyEarlier = "logged DDL changed it before the source could be read"
 
 // query takes a Query event. What it changes holds from `from` on.
 func (c *core) query(bare binlog.Event, from binlog.Place) error {
+	if binlog.IsBegin(bare) {
+		return nil
+	}
 	q, err := binlog.DecodeQuery(bare)
 	if err != nil || binlog.IsControl(q.SQL) || startsWith(q.SQL, "insert ", "update ", "delete ", "replace ") {
 		return err

@@ -76,7 +76,7 @@ func makeLog(words string) []byte {
 		return log
 	}
 	for _, word := range strings.Fields(inner) {
-		payload = append(payload, binlog.Format{}.Seal(makeEvent(word))...)
+		payload = append(payload, (&binlog.Format{}).Seal(makeEvent(word))...)
 	}
 	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
 	return append(log, format.Seal(encoder.EncodeAll(payload, append(binlog.AppendHeader(nil, binlog.TypePayload, binlog.Header{}), 2, 1, 0, 0)))...)

@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// Between 1.5 and 8 MiB of stretches stay in memory while no reader is in them.
-	fewestSpares, sparesPerReader, mostSpares = 12, 16, 64
+	// Between 2 and 8 MiB of stretches stay in memory while no reader is in them.
+	fewestSpares, sparesPerReader, mostSpares = 4, 4, 16
 	// stretchesPerWake is how often Grown fires: well before the fewest spares are used up.
-	stretchesPerWake = 4
+	stretchesPerWake = 1
 	// maxPooledEvent is the largest buffer that is kept for the next large event.
 	maxPooledEvent = 4 << 20
 )
@@ -42,17 +42,18 @@ func (b *block) allocate(size int) {
 		pool = &eventBuffers
 	}
 	b.buffer, _ = pool.Get().(*[]byte)
-	if b.buffer == nil || len(*b.buffer) < size {
-		buffer := make([]byte, max(size, stretchSize))
+	if b.buffer == nil || len(*b.buffer) < size+pageSize {
+		buffer := make([]byte, max(size, stretchSize)+pageSize)
 		b.buffer = &buffer
 	}
-	b.data = (*b.buffer)[:size]
+	// Go starts a buffer of this size on a page. So the file's pages are the memory's, as a direct write needs.
+	b.data = (*b.buffer)[b.start.Offset%pageSize:][:size]
 }
 
 func (b *block) free() {
 	switch {
 	case b.buffer == nil:
-	case len(*b.buffer) == stretchSize:
+	case len(*b.buffer) == stretchSize+pageSize:
 		stretchBuffers.Put(b.buffer)
 	case len(*b.buffer) <= maxPooledEvent:
 		eventBuffers.Put(b.buffer)

@@ -101,6 +101,10 @@ func checkEvent(format *binlog.Format, e binlog.Event, offset uint64) error {
 	if err := format.Verify(e); err != nil {
 		return err
 	}
+	return checkOffset(format, e, offset)
+}
+
+func checkOffset(format *binlog.Format, e binlog.Event, offset uint64) error {
 	end, claimed := offset+uint64(len(e)), e.EndOffset()
 	if claimed != uint32(end) && (claimed != 0 || format.Version.Flavor != binlog.MariaDB) {
 		return fmt.Errorf("%w: an event that ends at %d says that it ends at %d", ErrOffset, end, claimed)

@@ -13,7 +13,7 @@ import (
 
 const (
 	// stretchSize is the most that a stretch holds, unless it is a single event.
-	stretchSize = 128 << 10
+	stretchSize = 512 << 10
 	// checkpointSpacing is the distance after which the next boundary between groups becomes a checkpoint.
 	checkpointSpacing = 1 << 20
 )

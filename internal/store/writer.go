@@ -25,6 +25,7 @@ type Writer struct {
 	nextCheckpoint uint64
 	stretches      uint64
 
+	direct  directWriter
 	scanner binlog.Scanner
 	// pending has the whole groups that are not published yet.
 	pending []placedGroup
@@ -43,11 +44,16 @@ func (w *Writer) Offset() uint64 { return w.size }
 
 // Append checks an event and copies it to the end of the last file. Whole
 // groups are published by Flush, or earlier when the buffer is full.
-func (w *Writer) Append(e binlog.Event) error {
+func (w *Writer) Append(e binlog.Event) error { return w.add(e, false) }
+
+// AppendVerified is Append for an event whose length and checksum are known to be right.
+func (w *Writer) AppendVerified(e binlog.Event) error { return w.add(e, true) }
+
+func (w *Writer) add(e binlog.Event, verified bool) error {
 	if w.file == nil {
 		return errors.New("an event comes before any file")
 	}
-	step, err := w.check(e)
+	step, err := w.check(e, verified)
 	if err != nil {
 		return errors.Join(fmt.Errorf("%s:%d: %w", w.file.Name, w.size, err), w.Abandon())
 	}
@@ -63,9 +69,14 @@ func (w *Writer) Append(e binlog.Event) error {
 	return w.settle(err)
 }
 
-func (w *Writer) check(e binlog.Event) (binlog.Step, error) {
+func (w *Writer) check(e binlog.Event, verified bool) (_ binlog.Step, err error) {
 	format := &w.file.head.Format
-	if err := checkEvent(format, e, w.size); err != nil {
+	if verified {
+		err = checkOffset(format, e, w.size)
+	} else {
+		err = checkEvent(format, e, w.size)
+	}
+	if err != nil {
 		return 0, err
 	}
 	return w.scanner.Step(format.Bare(e))
@@ -134,7 +145,7 @@ func (w *Writer) sumTo(offset uint64) {
 
 // publish writes all of the open block, and shows readers its whole groups.
 func (w *Writer) publish() error {
-	if _, err := w.view.file.WriteAt(w.unwritten(), int64(w.written)); err != nil {
+	if err := w.writeAt(w.unwritten(), w.written); err != nil {
 		return err
 	}
 	w.written = w.size
@@ -236,6 +247,7 @@ func (w *Writer) resume() {
 
 // finish leaves the last file with whole groups only, and a checkpoint at its end.
 func (w *Writer) finish() error {
+	defer w.direct.close()
 	if err := w.Abandon(); err != nil || w.file == nil {
 		return err
 	}

@@ -103,6 +103,9 @@ func TestInUseFlagIsCleared(t *testing.T) {
 }
 
 func TestFullDiskStopsWritingOnly(t *testing.T) {
+	if storetest.RanAlone(t) {
+		return
+	}
 	eachChecksum(t, func(t *testing.T, f *fixture) {
 		f.log.Transactions(100, 5000)
 		f.log.Transactions(1, 100_000, 100_000, 300_000)

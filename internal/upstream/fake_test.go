@@ -136,7 +136,7 @@ func (f *fake) answer(sql string) (*mysql.Result, error) {
 }
 
 func announce(file string, offset uint64) binlog.Event {
-	return binlog.Format{Checksum: true}.Seal(binlog.Rotate{File: file, Offset: offset}.Append(nil, binlog.Header{Flags: binlog.FlagArtificial}))
+	return (&binlog.Format{Checksum: true}).Seal(binlog.Rotate{File: file, Offset: offset}.Append(nil, binlog.Header{Flags: binlog.FlagArtificial}))
 }
 
 // stream returns all that a dump from a position has to send so far.
@@ -166,7 +166,7 @@ func (f *fake) dump(conn *gomysql.Conn, w *wire.Writer, name string, offset uint
 	f.mu.Lock()
 	generation := f.generation
 	f.mu.Unlock()
-	heartbeat := binlog.Format{Checksum: true}.Seal(binlog.Heartbeat{File: name}.Append(nil, 1, binlog.MariaDB, false))
+	heartbeat := (&binlog.Format{Checksum: true}).Seal(binlog.Heartbeat{File: name}.Append(nil, 1, binlog.MariaDB, false))
 	beat := time.NewTicker(10 * time.Millisecond)
 	defer beat.Stop()
 	for sent := 0; w.Flush() == nil; <-beat.C {

@@ -46,7 +46,7 @@ func onRows(change func(binlog.Event) binlog.Event) func(binlog.Event) binlog.Ev
 }
 
 func TestBadStreamStopsTheLinkUntilItIsRight(t *testing.T) {
-	sealed := binlog.Format{Checksum: true}.Seal
+	sealed := (&binlog.Format{Checksum: true}).Seal
 	for _, c := range []struct {
 		reason string
 		change func(binlog.Event) binlog.Event
@@ -169,6 +169,9 @@ func TestSourceBehindAnotherRelay(t *testing.T) {
 }
 
 func TestFullDiskRecoversByItself(t *testing.T) {
+	if storetest.RanAlone(t) {
+		return
+	}
 	f, r := followFake(t)
 	var limit syscall.Rlimit
 	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))

@@ -63,19 +63,8 @@ func (in *ingest) follow(ctx context.Context, file, next string) error {
 	if !in.cautious {
 		in.reportStreaming(ctx)
 	}
-	in.dump.beforeRead = func(last int) error {
-		in.link.received.Add(uint64(last))
-		if err := in.flush(ctx); err != nil {
-			return err
-		}
-		if last >= readSize/2 {
-			// The readers that the flush woke find its bytes in this processor's cache.
-			runtime.Gosched()
-		} else if in.farBehind() {
-			letSocketFill(in.dump.conn)
-		}
-		return nil
-	}
+	in.dump.beforeRead = func(last int) error { return in.betweenReads(ctx, last) }
+	defer in.writer.SetBacklog(false)
 	err := in.copyEvents()
 	if flushErr := in.writer.Flush(); flushErr != nil {
 		return storeFault(flushErr)
@@ -106,7 +95,13 @@ func (in *ingest) copyEvents() error {
 }
 
 func (in *ingest) append(e binlog.Event) error {
-	if err := in.writer.Append(e); err != nil {
+	var err error
+	if in.dump.packets.verified {
+		err = in.writer.AppendVerified(e)
+	} else {
+		err = in.writer.Append(e)
+	}
+	if err != nil {
 		return storeFault(err)
 	}
 	if e.Type() != binlog.TypeRotate {
@@ -119,7 +114,26 @@ func (in *ingest) append(e binlog.Event) error {
 	return storeFault(err)
 }
 
-// flush publishes what has arrived. It runs before every read, so no group waits for a later one.
+// betweenReads publishes what the last read brought, so that no group waits for
+// a later one. Only in the middle of a backlog is that left to the store's buffer.
+func (in *ingest) betweenReads(ctx context.Context, last int) error {
+	in.link.received.Add(uint64(last))
+	backlog := in.farBehind()
+	in.writer.SetBacklog(backlog)
+	if !backlog || last < readSize/8 || !in.streaming || in.dump.packets.wantsAck {
+		if err := in.flush(ctx); err != nil {
+			return err
+		}
+	}
+	if last >= readSize/2 {
+		// The readers that were woken find the bytes in this processor's cache.
+		runtime.Gosched()
+	} else if backlog {
+		letSocketFill(in.dump.conn)
+	}
+	return nil
+}
+
 func (in *ingest) flush(ctx context.Context) error {
 	if err := in.writer.Flush(); err != nil {
 		return storeFault(err)

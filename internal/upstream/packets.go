@@ -14,7 +14,7 @@ const (
 	// maxPayload is the size of a packet that another one continues.
 	maxPayload = 1<<24 - 1
 	// readSize is the buffer for reads from the socket. A larger packet gets a buffer of its own.
-	readSize = 512 << 10
+	readSize = 256 << 10
 	// maxKeptEvent is the largest such buffer that is kept for the next large event.
 	maxKeptEvent = 4 << 20
 
@@ -37,6 +37,10 @@ type packetReader struct {
 	buf        []byte
 	start, end int
 	large      []byte
+	// run is events whose framing has been checked, which come before start.
+	run []byte
+	// verified means that the last event returned is known to have a right checksum.
+	verified bool
 
 	// started is set by the first event, which shows whether events have a semi-sync prefix.
 	started, semiSync bool
@@ -51,6 +55,12 @@ func newPacketReader(in io.Reader) *packetReader {
 // next returns an event that is valid until the next call, and whose header has
 // its true length. The error is errEnded for the server's EOF, or its *client.ServerError.
 func (p *packetReader) next() (binlog.Event, error) {
+	if len(p.run) == 0 && p.started && !p.semiSync {
+		p.takeRun()
+	}
+	if len(p.run) > 0 {
+		return p.nextInRun(), nil
+	}
 	payload, err := p.payload()
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 
 func eventOfSize(size int) binlog.Event {
 	e := binlog.AppendHeader(nil, binlog.TypeWriteRows, binlog.Header{})
-	return binlog.Format{}.Seal(append(e, bytes.Repeat([]byte{7}, size-binlog.HeaderSize)...))
+	return (&binlog.Format{}).Seal(append(e, bytes.Repeat([]byte{7}, size-binlog.HeaderSize)...))
 }
 
 func framed(prefix []byte, events ...binlog.Event) []byte {
@@ -77,4 +77,28 @@ func FuzzPackets(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestOnlyEventsWithRightChecksumsPassAsVerified(t *testing.T) {
+	format := &binlog.Format{Checksum: true}
+	var events []binlog.Event
+	for _, size := range []int{binlog.HeaderSize, 40, 3000, 21} {
+		events = append(events, format.Seal(eventOfSize(size)))
+	}
+	first := len(framed([]byte{okMarker}, events[0]))
+	stream := framed([]byte{okMarker}, events...)
+	for damaged := first - 1; damaged < len(stream); damaged++ {
+		input := bytes.Clone(stream)
+		input[damaged] ^= 0x10
+		p, verified := newPacketReader(bytes.NewReader(input)), 0
+		for e, err := p.next(); err == nil; e, err = p.next() {
+			if p.verified {
+				require.NoError(t, format.Verify(e), "byte %d", damaged)
+				verified++
+			}
+		}
+		if damaged < first { // the first event is never part of a run
+			require.Equal(t, len(events)-1, verified)
+		}
+	}
 }
