@@ -56,6 +56,7 @@ func (in *ingest) follow(ctx context.Context, file, next string) error {
 	defer in.dump.abort() // an acknowledgement may be stuck in a write
 	defer cancel()
 	in.watch = newWatch(in.attempt, in.server)
+	in.watch.awaitsPlugin = in.semiSync(in.server) && !in.semiSyncOn && !in.dump.packets.semiSync
 	helpers.Go(func() { in.watch.run(ctx) })
 	if in.dump.packets.semiSync {
 		helpers.Go(func() { in.acknowledge(ctx) })

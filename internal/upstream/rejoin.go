@@ -52,7 +52,11 @@ func (a *attempt) afterUnreadable(ctx context.Context, s *server, stored store.S
 		return start{}, errors.New("the relay that is the source has less of the log than this one")
 	case logs[0].offset < tail.To:
 		return start{}, otherTail(tail)
-	case tail.Proven() && len(logs) > 1:
+	case !tail.Proven():
+		// A log that is reset within a second of its start has the same head.
+		return start{}, refuse("the source's log was reset or is damaged: it has no event where the stored %s has one. "+
+			"Nothing of it was stored: %s. The source said: %w", tail.Name, startOver, cause)
+	case len(logs) > 1:
 		// A crash can leave half an event at the end of a file, which the source cannot get past.
 		if head, err = a.probeHead(ctx, s, logs[1].file); err != nil {
 			return start{}, err

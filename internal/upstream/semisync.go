@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"binlog-relay/internal/binlog"
@@ -16,12 +17,9 @@ func (in *ingest) prepareSemiSync(ctx context.Context) (dumpMode, error) {
 	if !in.semiSync(in.server) {
 		return following, nil
 	}
-	for _, name := range []string{"rpl_semi_sync_source_enabled", "rpl_semi_sync_master_enabled"} {
-		value, err := in.server.variable(ctx, name)
-		if err != nil {
-			return 0, err
-		}
-		in.semiSyncOn = in.semiSyncOn || isOn(value)
+	var err error
+	if in.semiSyncOn, err = in.server.waitsForAcks(ctx); err != nil {
+		return 0, err
 	}
 	if !in.semiSyncOn && !in.cautious {
 		in.link.log.Warn("semi_sync is set, but the source does not wait for acknowledgements; " +
@@ -29,6 +27,29 @@ func (in *ingest) prepareSemiSync(ctx context.Context) (dumpMode, error) {
 	}
 	// The source takes the dump's start position as acknowledged.
 	return followingSemiSync, storeFault(in.link.store.Sync())
+}
+
+func (s *server) waitsForAcks(ctx context.Context) (bool, error) {
+	for _, name := range []string{"rpl_semi_sync_source_enabled", "rpl_semi_sync_master_enabled"} {
+		if value, err := s.variable(ctx, name); err != nil || isOn(value) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// checkPlugin starts the dump again once MySQL's plugin is installed and on, since a dump that began without it is never asked.
+func (w *watch) checkPlugin(ctx context.Context) error {
+	if !w.awaitsPlugin {
+		return nil
+	}
+	return w.ask(ctx, func(s *server, _ context.Context) error {
+		on, err := s.waitsForAcks(ctx)
+		if on {
+			w.attempt.cancel(errors.New("the source has turned semi-sync on"))
+		}
+		return err
+	})
 }
 
 // acknowledge answers the source's requests. Whatever arrives during one sync is covered by the next.

@@ -28,13 +28,18 @@ func requireSemiSync(s *lab.Server) string {
 	return prefix
 }
 
+// withPlugins replaces a MySQL 5.7, since this build does not find its own plugins.
+func withPlugins(t *testing.T, s *lab.Server) *lab.Server {
+	if s.Kind == lab.MySQL57 {
+		s = lab.Start(t, s.Kind, "--plugin-dir="+filepath.Join(s.Program("mysqld"), "../../lib/plugin"))
+		s.Unlogged(createTable)
+	}
+	return s
+}
+
 func TestCommitsThatClientsSawOutliveTheSource(t *testing.T) {
 	eachKind(t, func(t *testing.T, s *lab.Server) {
-		if s.Kind == lab.MySQL57 {
-			// This build does not find its own plugins.
-			s = lab.Start(t, s.Kind, "--plugin-dir="+filepath.Join(s.Program("mysqld"), "../../lib/plugin"))
-			s.Unlogged(createTable)
-		}
+		s = withPlugins(t, s)
 		link := rig.Forward(t, s.Addr)
 		source := account(link.Addr)
 		source.SemiSync = true
@@ -79,13 +84,20 @@ func TestCommitsThatClientsSawOutliveTheSource(t *testing.T) {
 	})
 }
 
-func TestSemiSyncWithASourceThatHasItOff(t *testing.T) {
+func TestSemiSyncWithASourceThatTurnsItOnLater(t *testing.T) {
 	eachKind(t, func(t *testing.T, s *lab.Server) {
+		s = withPlugins(t, s)
 		source := account(s.Addr)
 		source.SemiSync = true
 		r := startRelay(t, source)
 		insert(s, 2)
 		r.mirrors(s)
 		require.False(t, r.Report().SemiSync)
+
+		requireSemiSync(s)
+		insert(s, 1) // returns only once it is acknowledged
+		r.mirrors(s)
+		lab.Eventually(t, "the report to show semi-sync", func() bool { return r.Report().SemiSync })
+		s.Kill() // so that the pool does not lend a server that waits for acknowledgements
 	})
 }

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -18,6 +19,8 @@ type watch struct {
 	// rotated is set at a new file, which every change of gtid_mode or binlog_checksum brings.
 	rotated atomic.Bool
 	idle    chan position
+	// awaitsPlugin means that semi_sync is set, and the source has not taken up the offer.
+	awaitsPlugin bool
 
 	session *server // nil until needed
 	// suspect is where the dump has been idle, for strikes heartbeats, while the source's log ended elsewhere.
@@ -49,7 +52,7 @@ func (w *watch) run(ctx context.Context) {
 		case p := <-w.idle:
 			err = w.checkEnd(ctx, p)
 		case <-ticker.C:
-			err = w.refresh(ctx)
+			err = errors.Join(w.refresh(ctx), w.checkPlugin(ctx))
 		}
 		if err != nil {
 			// The dump's own fate decides whether the link is up.
