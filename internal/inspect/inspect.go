@@ -25,6 +25,10 @@ func (l Layouts) Names() []table.Name {
 	return slices.SortedFunc(maps.Keys(l), func(a, b table.Name) int { return strings.Compare(a.String(), b.String()) })
 }
 
+// Unlogged returns an account statement as the operator should run it. Logged on a replica, it would leave an
+// errant GTID. Logged on the source, it would stop the replicas whose accounts differ.
+func Unlogged(sql string) string { return "SET sql_log_bin = 0; " + sql + ";" }
+
 // Hidden splits an error of schemacache into a missing grant and any other failure.
 func Hidden(err error) (*schemacache.GrantError, error) {
 	if hidden, ok := errors.AsType[*schemacache.GrantError](err); ok {

@@ -84,7 +84,8 @@ func (v *verifier) denied(ctx context.Context, s side, name table.Name) error {
 	if err != nil {
 		return err
 	}
-	return tableError{fmt.Errorf("the account may not read it; on the %s, run: GRANT SELECT ON %s.* TO %s", s, table.Quote(name.DB), account)}
+	return tableError{fmt.Errorf("the account may not read it; on the %s, run: %s", s,
+		inspect.Unlogged("GRANT SELECT ON "+table.Quote(name.DB)+".* TO "+account))}
 }
 
 // run fills in the result.

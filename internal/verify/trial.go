@@ -42,6 +42,8 @@ type trial struct {
 	open   []string
 	proved map[string]Finding
 	last   [2]tallies
+	// changing are the groups that the source changed between two rounds.
+	changing map[string]bool
 }
 
 // settleSuspects puts the suspects on trial, and reports those that are not cleared.
@@ -83,14 +85,22 @@ func (c *comparison) settleSuspects(ctx context.Context) error {
 }
 
 func (t *trial) run(ctx context.Context) error {
-	t.proved = map[string]Finding{}
+	t.proved, t.changing = map[string]Finding{}, map[string]bool{}
 	// Each round that goes on past the minimum has halved the open groups, so there are few.
 	for round, halved := 0, false; len(t.open) > 0 && (round < freeRounds || halved); round++ {
-		open := len(t.open)
+		open, earlier := len(t.open), t.last[source]
 		if err := t.freeRound(ctx); err != nil {
 			return err
 		}
 		halved = len(t.open) <= open/2
+		for _, g := range t.open {
+			t.changing[g] = t.changing[g] || round > 0 && earlier[g] != t.last[source][g]
+		}
+	}
+	if !t.scans {
+		if err := t.traceRound(ctx); err != nil {
+			return err
+		}
 	}
 	if t.LockTime == 0 || t.scans && t.last[source].rows() > maxLockedRows {
 		return nil
@@ -250,7 +260,13 @@ func (t *trial) readApplied(ctx context.Context, groups []string, deadline time.
 	if err != nil {
 		return nil, err
 	}
-	if err := t.await(ctx, target, deadline); err != nil {
+	err = t.await(ctx, target, func() error {
+		if time.Now().After(deadline) {
+			return errBusy
+		}
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	return t.read(ctx, replica, t.sql(replica, groups))

@@ -198,7 +198,7 @@ func (v *verifier) noteUnseen(ctx context.Context, seen int) error {
 	if err != nil {
 		return err
 	}
-	return fmt.Errorf("the source's account sees no table; on the source, run: GRANT SELECT ON *.* TO %s", account)
+	return fmt.Errorf("the source's account sees no table; on the source, run: %s", inspect.Unlogged("GRANT SELECT ON *.* TO "+account))
 }
 
 // pace waits until the rate limit allows for rows that have been read.

@@ -110,11 +110,12 @@ func TestGrowingTableWithoutAKeyNeedsNoLock(t *testing.T) {
 	assert.Greater(t, p.equal().Compared, uint64(20000))
 }
 
-func TestRowThatAlwaysLagsIsComparedUnderALock(t *testing.T) {
+func TestRowThatAlwaysLagsNeedsNoLock(t *testing.T) {
 	p := newPair(t, lab.MariaDB, lab.MariaDB)
 	p.both("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1,0)")
 	p.replica.Replication("STOP REPLICA; CHANGE REPLICATION SOURCE TO SOURCE_DELAY=1; START REPLICA")
-	p.write(func(int) string { return "UPDATE t SET v=v+1; DO SLEEP(0.01)" })
+	p.write(func(int) string { return "UPDATE t SET v=v+1; DO SLEEP(0.05)" })
+	p.options.LockTime = 0
 	p.equal()
 	assert.NotEqual(t, "0", p.replica.Value("SELECT v FROM t"))
 }
@@ -192,6 +193,6 @@ func TestTablesAndGrants(t *testing.T) {
 		p.options.Source.User, p.options.Source.Password = "blind", "pw"
 		result := p.run()
 		assert.Equal(t, verify.Unchecked, result.Verdict)
-		assert.Contains(t, result.Reason, "on the source, run: GRANT SELECT ON `shop`.* TO 'blind'@'%'")
+		assert.Contains(t, result.Reason, "on the source, run: SET sql_log_bin = 0; GRANT SELECT ON `shop`.* TO 'blind'@'%'")
 	})
 }

@@ -84,19 +84,19 @@ func (v *verifier) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return v.await(ctx, target, time.Time{})
+	return v.await(ctx, target, func() error { return nil })
 }
 
-// await waits for as long as the replica makes progress. Past a deadline that is not zero, it returns errBusy.
-func (v *verifier) await(ctx context.Context, target mark, deadline time.Time) error {
+// await waits for as long as the replica makes progress. It calls meanwhile between looks, and ends at its error.
+func (v *verifier) await(ctx context.Context, target mark, meanwhile func() error) error {
 	place, moved := "", time.Now()
 	for delay := firstPoll; ; delay = min(2*delay, lastPoll) {
 		channel, err := v.channel(ctx)
 		if err != nil || target.reachedBy(channel) {
 			return err
 		}
-		if !deadline.IsZero() && time.Now().After(deadline) {
-			return errBusy
+		if err := meanwhile(); err != nil {
+			return err
 		}
 		if now := fmt.Sprintf("%s:%d", channel.ExecFile, channel.ExecOffset); now != place {
 			place, moved = now, time.Now()
@@ -121,7 +121,8 @@ func (v *verifier) await(ctx context.Context, target mark, deadline time.Time) e
 func (v *verifier) whyStalled(ctx context.Context, channel client.ReplicaStatus) (reason string, patience time.Duration) {
 	switch relay := v.Relay(ctx); {
 	case !channel.SQLRunning && channel.SQLError != "":
-		return "its applier has stopped: " + channel.SQLError, 0
+		// The server's text for it may quote a row.
+		return "its applier has stopped; see Last_SQL_Error there", 0
 	case !channel.IORunning && channel.IOError != "":
 		return "its receiver has stopped: " + channel.IOError, 0
 	case !channel.SQLRunning || !channel.IORunning:
