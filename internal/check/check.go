@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"binlog-relay/conf"
+	"binlog-relay/internal/datadir"
 	"binlog-relay/internal/inspect"
 	"binlog-relay/internal/report"
 )
@@ -41,13 +42,16 @@ func Run(ctx context.Context, config *conf.Config, status *report.Status) *Repor
 	}
 	c := &checker{config: config}
 	c.checkSource(ctx, &r.Source)
+	if status.Source.State == report.Stopped && status.Source.Address == config.Source.Address {
+		r.Source.add(Problem, "the running relay has stopped fetching the log: "+status.Source.Reason, "")
+	}
 
 	replicas := make([]*server, len(config.Downstreams))
 	var group errgroup.Group
 	group.SetLimit(parallelReplicas)
 	for i, d := range config.Downstreams {
 		group.Go(func() error {
-			r.Downstreams[i], replicas[i] = c.checkDownstream(ctx, d, inspect.Downstream(*status, d.Name).Renames)
+			r.Downstreams[i], replicas[i] = c.checkDownstream(ctx, d, inspect.Downstream(*status, d.Name))
 			return nil
 		})
 	}
@@ -62,6 +66,8 @@ func checkHost(part *Part, config *conf.Config) {
 	if err := checkWritable(config.DataDir); err != nil {
 		part.add(Problem, fmt.Sprintf("data_dir %s cannot be used: %v", config.DataDir, err),
 			"run this as the relay's user, or make data_dir a folder that this user can write")
+	} else if err := datadir.Check(config.DataDir); err != nil {
+		part.add(Problem, fmt.Sprintf("data_dir %s cannot be used: %v", config.DataDir, err), "")
 	}
 	for _, address := range []string{config.Listen, config.AdminListen} {
 		if address == "" {

@@ -154,8 +154,8 @@ func TestRunningThePrintedGrantsSatisfiesTheCheck(t *testing.T) {
 
 		apply := func(server *lab.Server, part check.Part, severity check.Severity) {
 			for _, f := range part.Findings {
-				if f.Severity == severity && strings.HasPrefix(f.Fix, "GRANT ") {
-					server.Unlogged(strings.TrimSuffix(f.Fix, ";"))
+				if f.Severity == severity && strings.Contains(f.Fix, "GRANT ") {
+					server.Connect().Exec(strings.TrimSuffix(f.Fix, ";"))
 				}
 			}
 		}
@@ -166,6 +166,7 @@ func TestRunningThePrintedGrantsSatisfiesTheCheck(t *testing.T) {
 			s.passes()
 		}
 		assert.NotContains(t, s.run().String(), "GRANT")
+		assert.Empty(t, s.source.GTIDs()+s.replica.GTIDs(), "the grants are not logged")
 	})
 }
 
@@ -206,6 +207,9 @@ func TestReplicaBlockThatPointsElsewhere(t *testing.T) {
 
 		s.replica.Follow(s.source.Addr, lab.User, lab.Password, nil)
 		s.finds(check.Warning, "from the source directly")
+		s.status = &report.Status{Downstreams: []report.Downstream{{Name: "r1", Clients: 1}}}
+		s.finds(check.Problem, "does not replicate from this relay")
+		s.status = nil
 
 		s.replica.Replication("STOP REPLICA; RESET REPLICA ALL")
 		s.replica.Follow(s.config.Listen, "r2", lab.Password, nil)
@@ -251,6 +255,12 @@ func TestHost(t *testing.T) {
 	require.NoError(t, os.WriteFile(s.config.DataDir, nil, 0o600))
 	s.finds(check.Problem, "data_dir", "is not a folder")
 
-	s.status = new(report.Status)
+	s.config.DataDir = t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(s.config.DataDir, "relay.json"), []byte(`{"format_version": 99}`), 0o600))
+	s.finds(check.Problem, "data_dir", "upgrade binlog-relay")
+
+	s.status = &report.Status{Source: report.Source{State: report.Stopped, Reason: "its log was reset", Address: "replaced:3306"}}
 	s.passes()
+	s.status.Source.Address = server.Addr
+	s.finds(check.Problem, "its log was reset")
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"binlog-relay/internal/inspect"
 )
 
 // grants are an account's privileges, with those of its active roles.
@@ -55,7 +57,8 @@ func (g grants) missingEverywhere(privileges ...string) []string {
 func (s *server) require(part *Part, severity Severity, purpose string, lacking []string) {
 	if len(lacking) > 0 {
 		list := strings.Join(lacking, ", ")
-		part.add(severity, fmt.Sprintf("the account lacks %s, which %s", list, purpose), fmt.Sprintf("GRANT %s ON *.* TO %s;", list, s.account))
+		part.add(severity, fmt.Sprintf("the account lacks %s, which %s", list, purpose),
+			inspect.Unlogged(fmt.Sprintf("GRANT %s ON *.* TO %s", list, s.account)))
 	}
 }
 

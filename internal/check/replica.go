@@ -21,21 +21,23 @@ import (
 type downstreamCheck struct {
 	*checker
 	block conf.Downstream
-	out   *Downstream
+	// running is the running relay's view of the downstream, or zero.
+	running report.Downstream
+	out     *Downstream
 	// replica and target stay zero without a replica block.
 	replica *server
 	target  target
 }
 
 // checkDownstream also returns the replica, if it was reached.
-func (c *checker) checkDownstream(ctx context.Context, block conf.Downstream, renames []report.Rename) (Downstream, *server) {
+func (c *checker) checkDownstream(ctx context.Context, block conf.Downstream, running report.Downstream) (Downstream, *server) {
 	out := Downstream{Name: block.Name, Part: newPart(""), Tables: []report.Mapping{}}
-	d := &downstreamCheck{checker: c, block: block, out: &out}
+	d := &downstreamCheck{checker: c, block: block, running: running, out: &out}
 	plannable := block.Replica == nil || d.checkReplica(ctx)
 	if c.tables != nil {
 		d.checkRules(plannable)
 		if plannable {
-			d.planTables(renames)
+			d.planTables(running.Renames)
 		}
 	}
 	return out, d.replica
@@ -146,6 +148,8 @@ func (d *downstreamCheck) checkChannels(ctx context.Context, conn *client.Conn) 
 	switch {
 	case ours && !d.followsSource(channel):
 		d.checkOwnChannel(channel)
+	case (len(channels) == 0 || direct >= 0) && d.servesAnother():
+		d.out.add(Problem, fmt.Sprintf("the replica block points at a server that does not replicate from this relay, although one has logged in as %q", d.block.Name), d.addressFix())
 	case len(channels) == 0:
 		d.out.add(Warning, "the server does not replicate yet", d.attachFix())
 	case direct >= 0:
@@ -162,6 +166,11 @@ func (d *downstreamCheck) checkChannels(ctx context.Context, conn *client.Conn) 
 	}
 	d.target.filtered = channel.Filtered
 	return nil
+}
+
+// servesAnother holds, for a server that does not follow the relay, if the running relay has a client under the downstream's name.
+func (d *downstreamCheck) servesAnother() bool {
+	return d.running.Clients > 0 || d.running.State == report.Stopped
 }
 
 func (d *downstreamCheck) followsSource(channel client.ReplicaStatus) bool {
@@ -230,7 +239,7 @@ func (d *downstreamCheck) readTables(ctx context.Context, conn *client.Conn) (er
 	hidden, err := inspect.Hidden(err)
 	if hidden != nil {
 		d.target.hidden = hidden.Tables
-		d.out.add(Problem, "the account cannot see all the columns of "+listNames(hidden.Tables), hidden.Grant+";")
+		d.out.add(Problem, "the account cannot see all the columns of "+listNames(hidden.Tables), inspect.Unlogged(hidden.Grant))
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"binlog-relay/conf"
 	"binlog-relay/internal/binlog"
 	"binlog-relay/internal/client"
+	"binlog-relay/internal/inspect"
 )
 
 // errInsecureTransport is ER_SECURE_TRANSPORT_REQUIRED.
@@ -46,8 +47,8 @@ func connectFix(err error, account conf.Account, block string) string {
 	case code == errInsecureTransport:
 		return fmt.Sprintf("add tls { required = true } to the %s block, or tls { ca = \"…\" } to verify the server too", block)
 	case code == mysql.ER_ACCESS_DENIED_ERROR, code == mysql.ER_HOST_NOT_PRIVILEGED:
-		return fmt.Sprintf("correct user and password in the %s block, and add a tls block if the account requires TLS. If there is no such account, run: CREATE USER %s@'%%' IDENTIFIED BY '…';",
-			block, client.Literal(account.User))
+		return fmt.Sprintf("correct user and password in the %s block, and add a tls block if the account requires TLS. If there is no such account, run: %s",
+			block, inspect.Unlogged("CREATE USER "+client.Literal(account.User)+"@'%' IDENTIFIED BY '…'"))
 	case unverified, strings.Contains(text, "x509"):
 		return fmt.Sprintf("in the %s block's tls, set ca to the authority that signed the server's certificate, and server_name to a name in that certificate", block)
 	case dial != nil && dial.Op == "dial", errors.Is(err, context.DeadlineExceeded):

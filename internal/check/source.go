@@ -84,10 +84,10 @@ func (c *checker) readSourceTables(ctx context.Context, part *Part, conn *client
 	if err != nil {
 		return err
 	}
-	grant := fmt.Sprintf("GRANT REFERENCES ON *.* TO %s;", c.source.account)
+	grant := inspect.Unlogged("GRANT REFERENCES ON *.* TO " + c.source.account)
 	switch {
 	case hidden != nil:
-		part.add(Problem, "the account cannot see all the columns of "+listNames(hidden.Tables), hidden.Grant+";")
+		part.add(Problem, "the account cannot see all the columns of "+listNames(hidden.Tables), inspect.Unlogged(hidden.Grant))
 	case !seesAll && len(tables) == 0:
 		part.add(Problem, "the account sees no table, so the relay cannot learn their columns", grant)
 		return nil

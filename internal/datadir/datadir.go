@@ -56,15 +56,35 @@ func open(path string) (*Dir, error) {
 	if err := durable.MkdirAll(path); err != nil {
 		return nil, err
 	}
+	makePrivateIfEmpty(path)
 	lock, err := acquire(filepath.Join(path, lockName))
 	if err != nil {
 		return nil, err
 	}
-	id, err := loadIdentity(filepath.Join(path, identityName))
+	id, err := readIdentity(filepath.Join(path, identityName))
+	if errors.Is(err, fs.ErrNotExist) {
+		id, err = createIdentity(filepath.Join(path, identityName))
+	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return &Dir{Path: path, ServerID: id.ServerID, UUID: id.UUID, lock: lock}, nil
+}
+
+// makePrivateIfEmpty leaves a folder with other files alone, since others may rely on its mode.
+func makePrivateIfEmpty(path string) {
+	if entries, err := os.ReadDir(path); err == nil && len(entries) == 0 {
+		_ = os.Chmod(path, durable.DirMode) // it may be another user's volume; what goes into it is private anyway
+	}
+}
+
+// Check returns the error that Open would give for the folder's format. It changes nothing.
+func Check(path string) error {
+	_, err := readIdentity(filepath.Join(path, identityName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 // Close releases the lock.
@@ -86,11 +106,8 @@ func acquire(path string) (*os.File, error) {
 	return file, nil
 }
 
-func loadIdentity(path string) (identity, error) {
+func readIdentity(path string) (identity, error) {
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return createIdentity(path)
-	}
 	if err != nil {
 		return identity{}, err
 	}

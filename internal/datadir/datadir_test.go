@@ -40,8 +40,24 @@ func TestUnusableIdentityIsRefusedAndKept(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		_, err := Open(filepath.Dir(path))
 		require.ErrorContains(t, err, reason)
+		require.ErrorContains(t, Check(filepath.Dir(path)), reason)
 		kept, err := os.ReadFile(path)
 		require.NoError(t, err)
 		require.Equal(t, text, string(kept))
+	}
+}
+
+func TestOnlyAnEmptyFolderIsMadePrivate(t *testing.T) {
+	shared := t.TempDir()
+	empty := filepath.Join(shared, "empty")
+	require.NoError(t, os.Mkdir(empty, 0o700))
+	for path, want := range map[string]os.FileMode{empty: 0o700, shared: 0o755} {
+		require.NoError(t, os.Chmod(path, 0o755))
+		dir, err := Open(path)
+		require.NoError(t, err)
+		require.NoError(t, dir.Close())
+		info, err := os.Stat(path)
+		require.NoError(t, err)
+		require.Equal(t, want, info.Mode().Perm())
 	}
 }
