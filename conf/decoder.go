@@ -23,7 +23,8 @@ type decoder struct {
 	mistakes hcl.Diagnostics
 }
 
-// parse checks the syntax of a file, which messages call name.
+// parse checks the syntax of a file, which messages call name. After a
+// syntax error it returns, with the error, a decoder for the part that was understood.
 func parse(raw []byte, name, path string) (*decoder, error) {
 	text, err := normalize(raw, name)
 	if err != nil {
@@ -32,14 +33,13 @@ func parse(raw []byte, name, path string) (*decoder, error) {
 	d := &decoder{filePath: path, source: text, readFile: readFile}
 	d.eval = d.functions()
 	file, mistakes := hclsyntax.ParseConfig([]byte(text), name, hcl.InitialPos)
+	d.file = file.Body.(*hclsyntax.Body)
 	if mistakes.HasErrors() {
 		// What follows the first syntax error is mostly its echo, and may take
 		// the rest of a broken password for a name and quote it.
 		d.reportSyntax(mistakes[0])
-		return nil, d.err()
 	}
-	d.file = file.Body.(*hclsyntax.Body)
-	return d, nil
+	return d, d.err()
 }
 
 func (d *decoder) report(at hcl.Range, summary, detail string) {

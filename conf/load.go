@@ -29,10 +29,11 @@ func Load(path string) (*Config, error) {
 
 // DataDir reads only data_dir, so that a command which talks to the running
 // relay needs none of the secrets that the file takes from env() and file().
+// If a syntax error comes after data_dir, it returns the folder with the error.
 func DataDir(path string) (string, error) {
 	d, err := open(path)
 	if err != nil {
-		return "", err
+		return d.dataDirBeforeMistake(), err
 	}
 	root := d.root()
 	if !root.has("data_dir") {
@@ -40,6 +41,17 @@ func DataDir(path string) (string, error) {
 	}
 	dir := root.path("data_dir")
 	return dir, d.err()
+}
+
+func (d *decoder) dataDirBeforeMistake() string {
+	if d == nil {
+		return ""
+	}
+	setting := d.file.Attributes["data_dir"]
+	if setting == nil || setting.SrcRange.End.Line >= d.mistakes[0].Subject.Start.Line {
+		return ""
+	}
+	return d.root().path("data_dir")
 }
 
 func open(path string) (*decoder, error) {

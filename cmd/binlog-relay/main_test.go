@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -110,6 +111,9 @@ func TestCommandLines(t *testing.T) {
 		{"", exitOK, "Available Commands"},
 		{"version", exitOK, "binlog-relay "},
 		{"--version", exitOK, "binlog-relay "},
+		{"--help --config relay.hcl", exitOK, "Available Commands"},
+		{"--version --config relay.hcl", exitOK, "binlog-relay "},
+		{"help schema show", exitOK, "--at"},
 		{"completion bash", exitOK, "__start_binlog-relay"},
 		{"__complete pause r", exitOK, "r1\tpaused"},
 		{"status", exitOK, "OLDEST XA"},
@@ -129,6 +133,9 @@ func TestCommandLines(t *testing.T) {
 		{"schema show a.b", exitProblem, "no table a.b"},
 
 		{"stauts", exitUsage, "Did you mean this?\n\tstatus"},
+		{"help stauts", exitUsage, "unknown command"},
+		{"completion", exitUsage, "bash, zsh"},
+		{"completion csh", exitUsage, "csh"},
 		{"status --jsno", exitUsage, "binlog-relay status --help"},
 		{"status now", exitUsage, "takes no arguments"},
 		{"status --config absent.hcl", exitUsage, "absent.hcl"},
@@ -149,7 +156,8 @@ func TestCommandLines(t *testing.T) {
 		{"run --log-level loud", exitUsage, "debug"},
 		{"run", exitUsage, "ONLY_THE_RELAY_HAS_THIS"},
 		{"check", exitUsage, "relay.hcl"},
-		{"verify r1 --table users", exitUsage, "--table users"},
+		{"verify r1 --table a.b.c", exitUsage, "--table a.b.c"},
+		{"verify r1 --table users", exitUsage, "ONLY_THE_RELAY_HAS_THIS"},
 		{"verify r1 --rate -1", exitUsage, "--rate"},
 		{"verify r1 --chunk-size 0", exitUsage, "--chunk-size"},
 	} {
@@ -178,10 +186,18 @@ func TestWithNoRelayRunning(t *testing.T) {
 	}
 }
 
+func TestHalfEditedConfigStillReachesTheRelay(t *testing.T) {
+	inFolder(t, secretConfig+`downstream "new" { password = "`)
+	assert.Equal(t, exitUsage, cli(t, "status").code)
+	serveParrot(t)
+	assert.Equal(t, exitOK, cli(t, "status").code)
+	assert.Equal(t, exitUsage, cli(t, "check").code)
+}
+
 func TestEveryCommandHasAnExampleAndIsInTheDocs(t *testing.T) {
 	docs, err := os.ReadFile("../../docs/commands.md")
 	require.NoError(t, err)
-	for _, cmd := range new(app).rootCommand().Commands() {
+	for _, cmd := range new(app).rootCommand(io.Discard).Commands() {
 		assert.Contains(t, cli(t, cmd.Name(), "--help").stdout, "Examples:\n  binlog-relay "+cmd.Name())
 		assert.Contains(t, string(docs), "`"+cmd.Name())
 	}

@@ -28,7 +28,7 @@ type app struct {
 	accepted bool
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func (a *app) rootCommand(stdout io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "binlog-relay",
 		Short: "Replicate MySQL and MariaDB to replicas whose tables differ from the source's",
@@ -51,6 +51,7 @@ or config.`,
 			return err
 		},
 	}
+	root.SetOut(stdout)
 	root.SetVersionTemplate("binlog-relay {{.Version}}\n")
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "relay.hcl", "the config `FILE`")
 	_ = root.MarkPersistentFlagFilename("config", "hcl")
@@ -58,7 +59,30 @@ or config.`,
 		a.initCommand(), a.checkCommand(), a.runCommand(), a.statusCommand(), a.reloadCommand(),
 		a.pauseCommand(), a.resumeCommand(), a.alterCommand(), a.verifyCommand(), a.schemaCommand(), versionCommand(),
 	)
+	completeBuiltins(root)
 	return root
+}
+
+// completeBuiltins adds cobra's own flags and commands now. Left until later, --help
+// swallows the flag after it, and an unknown shell or topic passes for success.
+func completeBuiltins(root *cobra.Command) {
+	root.InitDefaultHelpFlag()
+	root.InitDefaultVersionFlag()
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Example = "  binlog-relay help alter"
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion":
+			cmd.Example = "  binlog-relay completion bash > /etc/bash_completion.d/binlog-relay"
+			cmd.RunE = func(*cobra.Command, []string) error { return usagef("completion needs bash, zsh, fish or powershell") }
+		}
+	}
 }
 
 func (a *app) loadConfig() (*conf.Config, error) {
@@ -69,13 +93,15 @@ func (a *app) loadConfig() (*conf.Config, error) {
 	return config, nil
 }
 
-// relay returns a client for the running relay. It reads only data_dir, so it needs none of the config's secrets.
+// relay returns a client for the running relay. It reads only data_dir, so it needs none of the config's secrets,
+// and a half-edited config does not cut the operator off from a relay that runs.
 func (a *app) relay() (admin.Client, error) {
 	dataDir, err := conf.DataDir(a.configPath)
-	if err != nil {
+	relay := admin.Client{DataDir: dataDir, Grace: cancelGrace}
+	if err != nil && (dataDir == "" || !relay.Listening()) {
 		return admin.Client{}, &admin.ConfigError{Err: err}
 	}
-	return admin.Client{DataDir: dataDir, Grace: cancelGrace}, nil
+	return relay, nil
 }
 
 // relayStatus asks the running relay how it is, and does not hang on one that is frozen.

@@ -51,6 +51,11 @@ The exit status is 1 if anything differs, or could not be compared.`,
 		if noLocks {
 			o.LockTime = 0
 		}
+		for i, pattern := range o.Tables {
+			if !strings.Contains(pattern, ".") {
+				o.Tables[i] = "*." + pattern
+			}
+		}
 		if err := checkVerifyFlags(o); err != nil {
 			return err
 		}

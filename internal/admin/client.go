@@ -23,6 +23,15 @@ type Client struct {
 	Grace   time.Duration
 }
 
+// Listening reports whether a relay has the control socket open.
+func (c Client) Listening() bool {
+	conn, err := dialControl(context.Background(), c.DataDir)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
+}
+
 // Status returns a snapshot of the relay, with empty lists in place of nil ones.
 func (c Client) Status(ctx context.Context) (report.Status, error) {
 	r, err := c.call(ctx, request{Command: commandStatus}, nil)

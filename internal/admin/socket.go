@@ -68,8 +68,7 @@ func removeStale(dataDir string) error {
 	case info.Mode().Type() != fs.ModeSocket:
 		return errors.New("something that is not a socket has its name; move that away")
 	}
-	if conn, err := dialControl(context.Background(), dataDir); err == nil {
-		_ = conn.Close()
+	if (Client{DataDir: dataDir}).Listening() {
 		return errors.New("another relay is listening on it")
 	}
 	return os.Remove(path)
