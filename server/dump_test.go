@@ -181,7 +181,8 @@ func TestBinlogSyncer(t *testing.T) {
 		syncer.Close()
 		r.awaitDumps(0)
 
-		query(t, r.connect(), fmt.Sprint("KILL ", bystander.GetConnectionID()))
+		_, refusal := r.connect().Execute(fmt.Sprint("KILL ", bystander.GetConnectionID()))
+		requireCode(t, mysql.ER_NO_SUCH_THREAD, refusal)
 		require.NoError(t, bystander.Ping())
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 func TestAnswersOfAMySQLSource(t *testing.T) {
 	c := start(t, mysqlVersion).connect()
+	assert.Equal(t, [][]string{{c.RemoteAddr().String()}}, query(t, c, "SELECT CONCAT('127.0.0.1:', @@port)"))
 	for sql, want := range map[string][][]string{
 		"SHOW BINARY LOGS":       {{"binlog.000001", "1000", "No"}, {"binlog.000002", "5000000000", "No"}},
 		"show binary log status": {{"binlog.000002", "5000000000", "", "", mysqlGTIDs}},

@@ -2,6 +2,8 @@ package server
 
 import (
 	"cmp"
+	"net"
+	"os"
 	"strings"
 	"time"
 
@@ -60,7 +62,11 @@ func (c *session) identityVariables() map[string]minisql.Value {
 	if source.Checksum {
 		checksum = "CRC32"
 	}
+	host, _ := os.Hostname() // empty if it is not known
+	_, port, _ := net.SplitHostPort(c.socket.LocalAddr().String())
 	return map[string]minisql.Value{
+		"hostname":                 minisql.Text(host),
+		"port":                     minisql.Text(port),
 		"binlog_checksum":          minisql.Text(checksum),
 		"binlog_format":            minisql.Text("ROW"),
 		"binlog_relay_source_id":   minisql.Text(source.ID),

@@ -75,6 +75,7 @@ func (p *parser) statement() *Result {
 		// someone else's. A dump ends anyway when its client goes.
 		p.accept("CONNECTION", "QUERY")
 		p.operand()
+		p.fail(mysql.ER_NO_SUCH_THREAD, "binlog-relay does not support KILL; to hold a downstream, run binlog-relay pause")
 	case p.accept("USE"):
 		p.name()
 	case p.accept("BEGIN", "COMMIT", "ROLLBACK"):

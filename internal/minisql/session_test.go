@@ -67,7 +67,6 @@ var answers = [][2]string{
 	{`SHOW /*!50002 GLOBAL */ VARIABLES LIKE 'S%\_I_'`, "Variable_name,Value | server_id,7"},
 	{"SHOW VARIABLES WHERE Variable_name IN ('x','LOG_BIN') OR (`Value` = 7 AND variable_name NOT LIKE 's%')", "Variable_name,Value | log_bin,ON"},
 	{"show binary logs like '%2'", "Log_name | a.2"},
-	{"KILL CONNECTION 12", "OK"},
 	{"USE `shop`", "OK"},
 	{"commit", "OK"},
 }
@@ -91,6 +90,7 @@ func TestErrorsChangeNothing(t *testing.T) {
 	}
 	for code, statements := range map[uint16][]string{
 		mysql.ER_EMPTY_QUERY:                    {" -- "},
+		mysql.ER_NO_SUCH_THREAD:                 {"KILL CONNECTION 12"},
 		mysql.ER_PARSE_ERROR:                    {"select $$"},
 		mysql.ER_UNKNOWN_SYSTEM_VARIABLE:        {"SELECT @@nope", "SET @a=1, @b=@@nope", "SET nope=1"},
 		mysql.ER_INCORRECT_GLOBAL_LOCAL_VAR:     {"SET server_id=1"},
