@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,6 +26,7 @@ func withEachMetadata(t *testing.T, test func(*testing.T, *rig.Rig), only ...lab
 }
 
 // The tables have no key, so an update or a delete finds its row only if every value of the before image is right.
+// Those with COMPRESSED columns need one.
 func TestReplicaHoldsWhatAlterTableMakes(t *testing.T) {
 	withEachMetadata(t, func(t *testing.T, r *rig.Rig) {
 		replica := r.Replica("", "")
@@ -34,6 +36,9 @@ func TestReplicaHoldsWhatAlterTableMakes(t *testing.T) {
 			batch.Create(r.Source, name)
 			batch.Create(replica.Server, name)
 			batch.Modify(replica.Server, name)
+			if slices.ContainsFunc(batch, func(p converttest.Pair) bool { return p.To.Compressed }) {
+				replica.Unlogged("ALTER TABLE " + name + " ADD PRIMARY KEY (id)")
+			}
 		}
 		r.Start()
 		r.Source.Unlogged("CREATE DATABASE oracle")

@@ -34,9 +34,9 @@ func parseColumn(fields row, v binlog.Version) (table.Column, error) {
 		c.Generated = table.Virtual
 	case strings.Contains(extra, "stored generated"):
 		c.Generated = table.Stored
-		if v.Flavor == binlog.MySQL {
-			c.Expression = strings.Clone(fields[columnExpression].Text)
-		}
+	}
+	if c.Generated != table.NotGenerated {
+		c.Expression = strings.Clone(fields[columnExpression].Text)
 	}
 	if err := parseType(&c, fields[columnType].Text); err != nil {
 		return c, err

@@ -44,12 +44,17 @@ func commonColumns() []columnCase {
 			Type: table.Set, Members: []string{"a", "b"}, Charset: "binary", Collation: "binary", Default: literal("b"),
 		}},
 		{"GEOMETRYCOLLECTION", table.Column{Type: table.Geometry, Geometry: 7}},
-		{"INT AS (c0+1) VIRTUAL", table.Column{Type: table.Int, Generated: table.Virtual}},
 	}
 }
 
 func columnsOf(kind lab.Kind) []columnCase {
-	cases := commonColumns()
+	sum := "(`c0` + 1)"
+	if kind == lab.MariaDB {
+		sum = "`c0` + 1"
+	}
+	cases := append(commonColumns(),
+		columnCase{"INT AS (c0+1) VIRTUAL", table.Column{Type: table.Int, Generated: table.Virtual, Expression: sum}},
+		columnCase{"INT AS (c0+1) STORED", table.Column{Type: table.Int, Generated: table.Stored, Expression: sum}})
 	if kind != lab.MySQL57 {
 		cases = append(cases,
 			// MySQL 5.7 shows nowhere the bytes of a default that are not text.
@@ -61,7 +66,6 @@ func columnsOf(kind lab.Kind) []columnCase {
 	case lab.MariaDB:
 		return append(cases,
 			columnCase{"INET6 DEFAULT '::1'", table.Column{Type: table.Inet6, Default: literal("::1")}},
-			columnCase{"INT AS (c0+1) STORED", table.Column{Type: table.Int, Generated: table.Stored}},
 			columnCase{"UUID", table.Column{Type: table.UUID}},
 			columnCase{"JSON", table.Column{Type: table.LongText, Charset: "utf8mb4", Collation: "utf8mb4_bin"}},
 			columnCase{"VARCHAR(9) COMPRESSED", table.Column{Type: table.VarChar, Length: 9, Compressed: true}},
@@ -69,8 +73,7 @@ func columnsOf(kind lab.Kind) []columnCase {
 	case lab.MySQL96:
 		cases = append(cases, columnCase{"VECTOR(3)", table.Column{Type: table.Vector, Length: 3}})
 	}
-	return append(cases, columnCase{"JSON", table.Column{Type: table.JSON}},
-		columnCase{"INT AS (c0+1) STORED", table.Column{Type: table.Int, Generated: table.Stored, Expression: "(`c0` + 1)"}})
+	return append(cases, columnCase{"JSON", table.Column{Type: table.JSON}})
 }
 
 // requireLogged checks a layout against the Table_map that a statement logs.

@@ -25,8 +25,7 @@ func parseDefault(c table.Column, text string, markedExpression bool, v binlog.V
 		// MySQL escapes an expression's text once more than SQL needs.
 		return table.Default{Kind: table.ExpressionDefault, Text: strings.NewReplacer(`\\`, `\`, `\'`, `'`).Replace(text)}
 	case v.Flavor == binlog.MySQL:
-		binary := isBinary(c) || c.Charset == "binary"
-		if value, rest, ok := cutLiteral(text); ok && rest == "" && text[0] == '0' && binary && v.AtLeast(8, 0, 0) {
+		if value, rest, ok := cutLiteral(text); ok && rest == "" && text[0] == '0' && isBinary(c) && v.AtLeast(8, 0, 0) {
 			text = value
 		}
 		return literal(c, text)

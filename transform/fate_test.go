@@ -53,6 +53,10 @@ func TestMasks(t *testing.T) {
 		{name: "maybe INET6", on: maria, source: "id key, ip inet6", rules: set("ip", "::"), level: full, unknown: true, stops: `"ip"`, needsLayout: true},
 		{name: "generated from it", source: users + ", g stored", replica: users + ", g stored", rules: hidden, in: "insert 1,x,2,3", out: "insert 1,hidden,2"},
 		{name: "that would be copied", source: users + ", g stored", replica: users + ", g", rules: hidden, stops: `"g" may reveal`},
+		{name: "generated from another", on: maria, source: "g as=a*2, " + users, replica: "g as=a*2, " + users, rules: hidden, in: "insert 4,1,x,2", out: "insert 4,1,hidden,2"},
+		{name: "known to read it", on: maria, source: "g as=crc32(`Email`), " + users, replica: "g as=crc32(`Email`), " + users, rules: hidden, stops: `"g" may reveal`},
+		{name: "through a third", on: maria, source: "g as=h, " + users + ", h stored", replica: "g as=h, " + users + ", h stored", rules: hidden, stops: `"g" may reveal`},
+		{name: "defined otherwise", on: maria, source: "g as=old, " + users, replica: "g as=a, " + users, rules: hidden, stops: `"g" may reveal`},
 		{name: "and is asked for", source: users + ", g stored", sent: "id, email varchar:40, g", rules: both(pin("id", "email", "g"), hidden), in: "insert 1,x,2,3", out: "insert 1,hidden,3"},
 	})
 }
@@ -88,6 +92,7 @@ func TestOmittedColumns(t *testing.T) {
 		{name: "first member", source: "id key, a enum:x:y notnull", replica: "id key, a enum:y:x notnull", in: omit, stops: `omits "a"`},
 		{name: "unknown default", source: "id key, a", replica: "a, id key", level: full, unknown: true, in: omit, stops: `"a"`, needsLayout: true},
 		{name: "unknown, in equal tables", source: "id key, a", replica: "id key, a", level: full, unknown: true, in: omit, out: omit},
+		{name: "default of a TEXT", on: maria, source: "id key, a varchar:9 default=x", replica: "id key, a text default=x", in: omit, stops: `omits "a"|TEXT`},
 		{name: "virtual made plain", on: maria, source: "id key, a, v virtual", replica: "id key, v", in: "update 1,-,- / -,2,-", stops: `virtual column "v"`},
 	})
 }
@@ -99,6 +104,7 @@ func TestIdentifyingRows(t *testing.T) {
 		{name: "inserts pass", source: tenants, replica: "id, a", in: "insert 2,1,3", out: "insert 1,3"},
 		{name: "equal rows are interchangeable", source: tenants, replica: "id, a", in: "delete 2,1,3", out: "delete 1,3"},
 		{name: "unless the replica tells them apart", source: tenants, replica: "id, a, note", rules: drop("tenant"), in: "delete 2,1,3", stops: cannot + `|"note"`},
+		{name: "of a source with no key", source: "id, a, b", replica: "id, a, note", rules: drop("b"), in: "delete 2,1,3", out: "delete 2,1"},
 		{name: "the rest is the replica's key", on: maria, source: tenants, replica: "id key, a", in: "delete 2,1,-", out: "delete 1,-"},
 		{name: "no blobs", source: "id key, a, b text", replica: "a, b text", in: "delete 1,2,-", stops: cannot},
 		{name: "other key on MySQL", source: abc, replica: "id, a key, b, c", in: "delete 1,-,-,-", out: "delete 1,-,-,-"},
@@ -111,6 +117,7 @@ func TestIdentifyingRows(t *testing.T) {
 		{name: "no key and a clock", on: maria, source: "a", replica: "a, at datetime now", in: "delete 1", stops: cannot + `|"at"`},
 		{name: "no key and a virtual column", on: maria, source: "a", replica: "a, v virtual", in: "delete 1", stops: cannot + `|"v"`},
 		{name: "no key and a hash", on: maria, source: "a text", replica: "a text longunique, DB_ROW_HASH_1 unique_hash", in: "delete x", stops: cannot},
+		{name: "no key and compression", on: maria, source: "a text", replica: "a text compressed", in: "delete x", stops: cannot + `|compressed bytes of "a"`},
 		{name: "one of two unique keys", on: maria, source: "a key, b notnull", replica: "a notnull unique, b notnull unique", in: "delete 1,-", stops: cannot},
 		{name: "the same two", on: maria, source: "a notnull unique, b notnull unique, c", replica: "a notnull unique, b notnull unique", in: "delete -,1,-", out: "delete -,1"},
 	})

@@ -99,6 +99,8 @@ func applyWord(c *table.Column, word string) {
 	default:
 		if text, ok := strings.CutPrefix(word, "default="); ok {
 			c.Default = table.Default{Kind: table.LiteralDefault, Text: text}
+		} else if text, ok := strings.CutPrefix(word, "as="); ok {
+			c.Generated, c.Expression = table.Stored, text
 		} else {
 			applyType(c, strings.Split(word, ":"))
 		}

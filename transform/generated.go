@@ -2,6 +2,7 @@ package transform
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -108,8 +109,8 @@ func (d *draft) spellOutDefaults() error {
 }
 
 // recomputeGenerated keeps a hidden value from showing in a generated column.
-// Layouts do not say what such a column is computed from, so each is left to the
-// replica where that works. Beside a mask, the others need the operator's word.
+// Each is left to the replica where that works. Beside a mask, the others need
+// the operator's word, unless they are known to read nothing hidden.
 func (d *draft) recomputeGenerated() error {
 	masks := d.masks()
 	blanks := slices.ContainsFunc(d.columns, func(c *column) bool { return c.formerly || c.fate == rewrite.Masked })
@@ -119,7 +120,7 @@ func (d *draft) recomputeGenerated() error {
 			from := d.source.Columns[c.from]
 			if d.leavesToReplica(c, atEnd) {
 				c.fate, c.convert, c.note = rewrite.Absent, nil, computedNote
-			} else if masks && from.Generated != table.NotGenerated && !containsName(d.Rules.Columns, from.Name) {
+			} else if masks && from.Generated != table.NotGenerated && !containsName(d.Rules.Columns, from.Name) && d.mayReveal(c) {
 				return fmt.Errorf("the generated column %q may reveal a masked one. Hide it with set or drop, make it the "+
 					"replica's last column, or list it in columns to send it as it is. Then reload", from.Name)
 			}
@@ -127,6 +128,32 @@ func (d *draft) recomputeGenerated() error {
 		atEnd = atEnd && c.fate == rewrite.Absent
 	}
 	return nil
+}
+
+// mayReveal reports whether a shared generated column may be computed from one that
+// is not sent as it is. The source's expression is as old as its snapshot, so it
+// counts only while the replica's table, which is read afresh, has the same.
+func (d *draft) mayReveal(c *column) bool {
+	if !d.seen || c.Expression == "" || c.Expression != d.source.Columns[c.from].Expression {
+		return true
+	}
+	for i, target := range d.targets() {
+		from := d.source.Columns[i]
+		if target != nil && target.fate == rewrite.Copied && from.Generated == table.NotGenerated {
+			continue
+		}
+		if mayName(c.Expression, from.Name) || target != nil && mayName(c.Expression, target.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+var plainWord = regexp.MustCompile(`\w+`)
+
+// mayName reports whether an expression may refer to a column. Servers escape or garble other names than plain ones.
+func mayName(expression, name string) bool {
+	return plainWord.FindString(name) != name || containsName(plainWord.FindAllString(expression, -1), name)
 }
 
 // leavesToReplica reports whether the replica can both compute a shared column and find rows without it.

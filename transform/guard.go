@@ -39,6 +39,8 @@ const (
 	harmless omission = iota
 	otherDefault
 	unknownDefault
+	// ignoredDefault marks a TEXT or BLOB on MariaDB, which gives replicated rows no default there.
+	ignoredDefault
 	// baseOfStored marks a column that a stored generated one of the replica's may be computed from.
 	baseOfStored
 	// notComputed concerns updates too: MariaDB leaves a virtual column out of MINIMAL images even when it changes.
@@ -77,6 +79,9 @@ func (g *guard) CheckAfter(change binlog.Change, present binlog.Bitmap) error {
 		case change != binlog.Insert:
 		case c.reason == unknownDefault:
 			return fmt.Errorf("%w, and only it gives the default of %q, which an insert omits", ErrNeedsLayout, c.name)
+		case c.reason == ignoredDefault:
+			return fmt.Errorf("an insert omits %q, and MariaDB does not apply the default of a TEXT or BLOB to replicated rows. "+
+				"Give it the source's type, or set binlog_row_image=FULL on the source", c.name)
 		case c.reason == baseOfStored:
 			return fmt.Errorf("an insert omits %q, so the replica may not compute its stored column %q. "+
 				"Make that its last column, or set binlog_row_image=FULL on the source", c.name, g.stored)
@@ -126,6 +131,8 @@ func (d *draft) omission(c *column) omission {
 			return notComputed
 		}
 		return harmless
+	case d.mariaDB() && isBlob(c.Type) && !isBlob(from.Type) && c.Default.Kind == table.LiteralDefault && c.Default.Text != "":
+		return ignoredDefault
 	case from.AutoIncrement || d.sameDefault(from, c):
 		return harmless
 	default:

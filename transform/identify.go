@@ -93,12 +93,14 @@ func (d *draft) wholeRow() (sources []int) {
 
 // wholeRowServes reports whether comparing all shared columns finds the right row.
 // Rows that differ only in what is dropped or masked are equal on the replica, so
-// any of them will do, unless they differ in columns of the replica's own.
+// any of them will do, unless they differ in columns of the replica's own. Those
+// can belong to one of the source's rows only if a key gives its rows an identity.
 func (d *draft) wholeRowServes(keyInherited bool) bool {
-	if d.unrepeatable() != nil {
+	if d.unrepeatable() != nil || d.recompressed() != nil {
 		return false
 	}
-	return keyInherited || !d.hides() || d.firstOwn() == nil
+	keyless := d.source.named && len(uniqueKeys(d.source.Layout, anyKey)) == 0
+	return keyInherited || keyless || !d.hides() || d.firstOwn() == nil
 }
 
 // unrepeatable returns a column for which MariaDB would search with a default that no row holds, or nil.
@@ -110,6 +112,19 @@ func (d *draft) unrepeatable() *column {
 		computed := c.Generated == table.Virtual || c.Role == table.UniqueHash
 		if computed && c.fate != rewrite.Copied || c.fate == rewrite.Stamped || c.AutoIncrement && c.fate == rewrite.Absent {
 			return c
+		}
+	}
+	return nil
+}
+
+// recompressed returns a COMPRESSED column whose values the relay compresses itself, or nil.
+// MariaDB compares the compressed bytes, and its own compressor writes other ones.
+func (d *draft) recompressed() *column {
+	for _, c := range d.sent {
+		if c.Compressed && c.fate == rewrite.Copied && c.convert != nil {
+			if from := d.source.Columns[c.from]; !from.Compressed || from.Charset != c.Charset {
+				return c
+			}
 		}
 	}
 	return nil
@@ -179,6 +194,9 @@ func (d *draft) whyUnidentified() error {
 	}
 	if c := d.unrepeatable(); c != nil {
 		return blame(c, "with no key it compares %q too, which the source does not send. Give it a key of shared columns")
+	}
+	if c := d.recompressed(); c != nil {
+		return blame(c, "with no key it compares the compressed bytes of %q, which the relay cannot repeat. Give it a key of shared columns")
 	}
 	if c := d.firstOwn(); c != nil {
 		return blame(c, "rows that differ only in dropped or masked columns may differ in its own %q. Give it a key of shared columns")

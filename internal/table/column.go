@@ -76,7 +76,7 @@ type Column struct {
 	OnUpdateNow   bool       `json:"on_update_now,omitempty"`
 	AutoIncrement bool       `json:"auto_increment,omitempty"`
 	Generated     Generation `json:"generated,omitempty"`
-	// Expression is that of a MySQL STORED column, as information_schema prints it. DDL does not set it.
+	// Expression is that of a generated column, as information_schema prints it. DDL does not set it.
 	Expression string `json:"expression,omitempty"`
 	Invisible  bool   `json:"invisible,omitempty"`
 	Role       Role   `json:"role,omitempty"`
