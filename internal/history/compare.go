@@ -22,6 +22,20 @@ func sameRows(a, b *table.Layout) bool {
 	})
 }
 
+// addsMembers reports whether the rows of two layouts differ only in ENUM or SET
+// members that the later one has at the end of a list.
+func addsMembers(earlier, later *table.Layout) bool {
+	if earlier == nil || len(earlier.Columns) != len(later.Columns) {
+		return false
+	}
+	cut := later.Clone()
+	for i := range cut.Columns {
+		c := &cut.Columns[i]
+		c.Members = c.Members[:min(len(c.Members), len(earlier.Columns[i].Members))]
+	}
+	return sameRows(earlier, cut)
+}
+
 // refreshed returns the reading of a table with the same rows as known, or known
 // itself if it adds nothing. DDL spells some things better than information_schema,
 // which loses characters in labels and rewrites expressions.

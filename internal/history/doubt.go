@@ -28,6 +28,8 @@ type doubt struct {
 	held bool
 	// oneStep says that the id changed just once since it was borne out, for no reason in the log.
 	oneStep bool
+	// reopened says that a logged statement, such as TRUNCATE, accounts for the next id.
+	reopened bool
 
 	// rows is the last Table_map. The current id was first seen at idAt and idTime.
 	rows   *binlog.TableMap
@@ -48,7 +50,8 @@ func (c *core) takeID(t *timeline, id tableID, at binlog.Place, time uint32) {
 		c.revised, c.mustSave = true, true
 		return
 	}
-	t.oneStep = t.hasID && t.since == binlog.Place{} && id.series == t.id.series
+	t.oneStep = t.hasID && t.since == binlog.Place{} && id.series == t.id.series && !t.reopened
+	t.reopened = false
 	t.hasID, t.id, t.idAt, t.idTime = true, id, at, time
 	if t.rows == nil || t.rows.HasNames() {
 		return
@@ -111,6 +114,8 @@ func (c *core) disagree(t *timeline, l *table.Layout, r *reading) {
 	switch {
 	case was.since == binlog.Place{}, l == nil, was.rows != nil && tablemap.Check(was.rows, l) != nil:
 		// The change came after the last row.
+	case addsMembers(t.last().Layout, l):
+		next.From = was.since // whenever it came, the rows before it mean the same
 	case was.oneStep && was.idAt.Before(r.From.Place) && int64(r.Time)-int64(was.idTime) <= promptSeconds:
 		next.From = was.idAt
 		t.hasID, t.id, t.idAt, t.rows = true, was.id, was.idAt, was.rows

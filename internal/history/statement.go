@@ -60,6 +60,11 @@ func startsWith(sql []byte, words ...string) bool {
 
 // apply records a statement's effects. A repeated statement is already part of the guesses.
 func (c *core) apply(s *ddl.Statement, from binlog.Place, repeated bool) {
+	for _, name := range s.Tables {
+		if t := c.tables[name]; t != nil {
+			t.reopened = true
+		}
+	}
 	known := &catalog{core: c}
 	changes := s.Apply(known)
 	guesses := map[table.Name]*table.Layout{}
