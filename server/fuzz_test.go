@@ -22,6 +22,7 @@ type scriptedConn struct {
 func (c *scriptedConn) Read(p []byte) (int, error)       { return c.in.Read(p) }
 func (c *scriptedConn) Write(p []byte) (int, error)      { return len(p), nil }
 func (c *scriptedConn) Close() error                     { return nil }
+func (c *scriptedConn) LocalAddr() net.Addr              { return &net.TCPAddr{Port: 3307} }
 func (c *scriptedConn) SetDeadline(time.Time) error      { return nil }
 func (c *scriptedConn) SetWriteDeadline(time.Time) error { return nil }
 
