@@ -30,7 +30,7 @@ func (e *GrantError) Error() string {
 	if len(e.Tables) > 1 {
 		what += fmt.Sprintf(" and %d more", len(e.Tables)-1)
 	}
-	return fmt.Sprintf("the account cannot see all the columns of %s; on that server, run: %s", what, e.Grant)
+	return fmt.Sprintf("the account cannot see all the columns of %s; on that server, run: SET sql_log_bin = 0; %s", what, e.Grant)
 }
 
 func newGrantError(ctx context.Context, conn *client.Conn, names []table.Name) error {

@@ -103,7 +103,7 @@ func (c *Conn) withGrant(ctx context.Context, err error, privilege string) error
 	if accountErr != nil {
 		return err
 	}
-	return fmt.Errorf("%w; on that server, run: GRANT %s ON *.* TO %s", err, privilege, account)
+	return fmt.Errorf("%w; on that server, run: SET sql_log_bin = 0; GRANT %s ON *.* TO %s", err, privilege, account)
 }
 
 func (c *Conn) byFlavor(onMySQL, onMariaDB string) string {

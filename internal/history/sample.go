@@ -174,7 +174,7 @@ func (s *sample) readNames(ctx context.Context, r *reading, names []table.Name) 
 }
 
 func deniedFinding(name table.Name, denied *schemacache.GrantError) finding {
-	return finding{Name: name, Denied: "the relay's account cannot see all its columns; on the source, run: " + denied.Grant}
+	return finding{Name: name, Denied: "the relay's account cannot see all its columns; on the source, run: SET sql_log_bin = 0; " + denied.Grant}
 }
 
 // readDatabases adds the default collations of all databases, or of those that the job names.
