@@ -63,6 +63,8 @@ func (d *downstream) parseAlter(ctx context.Context, sql string) (*replica, *ddl
 }
 
 func (d *downstream) alter(ctx context.Context, sql string, timeout time.Duration, progress func(string)) error {
+	d.altering.Store(true)
+	defer d.altering.Store(false)
 	r, st, err := d.parseAlter(ctx, sql)
 	if err != nil {
 		return err

@@ -26,11 +26,14 @@ func (s *stream) checkReplica() error {
 	if r == nil {
 		return nil
 	}
-	if s.replica == nil || s.rested || s.d.watch.age() > staleAfter {
+	if s.replica == nil || s.replica != r.facts.Load() || s.rested || s.d.watch.age() > staleAfter {
 		var facts *replicaFacts
 		err := s.await(func(ctx context.Context) (_ string, err error) {
 			if facts, err = s.d.watch.catchUp(ctx, r); err != nil {
 				return unanswered(err), nil
+			}
+			if s.replica == nil {
+				_, _ = s.d.progress(ctx, r) // for its settings; a missing grant shows where progress matters
 			}
 			return "", nil
 		})
@@ -46,6 +49,10 @@ func (s *stream) checkReplica() error {
 			s.planner.invalidate()
 			s.useRules(s.control.rules)
 		}
+	}
+	if status := r.lastProgress().status; status != nil && status.RewriteDB != "" && s.stock() {
+		return errors.New("the replica has replicate-rewrite-db, so rows would be shaped for one table and applied to another. " +
+			"Remove that setting, or remove the replica block and pin the columns")
 	}
 	return s.reportRisk()
 }

@@ -38,6 +38,8 @@ type downstream struct {
 	lastSent atomic.Pointer[binlog.Place]
 	// acting is held through each pause, resume and alter.
 	acting sync.Mutex
+	// altering is set while an alter command needs the replica block.
+	altering atomic.Bool
 
 	ctx     context.Context // ends at close
 	cancel  context.CancelFunc
@@ -123,9 +125,18 @@ func (d *downstream) configure(c conf.Downstream) {
 	if old.replica != replica && old.replica != nil {
 		old.replica.close()
 	}
+	if replica == nil {
+		d.forgetReplica()
+	}
 	if first {
 		d.running.Go(d.tend)
 	}
+}
+
+// forgetReplica drops what only a replica block keeps true. Without one, DDL goes by unnoted.
+func (d *downstream) forgetReplica() {
+	d.watch.forget()
+	d.memory.change(func(r *record) { r.Altering, r.AtRisk = nil, "" })
 }
 
 // command replaces the control, which wakes every stream.
@@ -211,11 +222,13 @@ func (d *downstream) serve(ctx context.Context, req *wire.DumpRequest, w *wire.W
 	}
 	d.running.Add(1)
 	defer d.running.Done()
-	d.streams[s] = struct{}{}
-	if s.stock() || d.control.Load().replica == nil {
-		d.stopped, d.question = "", nil
+	if c := d.control.Load(); s.speaksFor(c) {
+		if d.stopped = ""; len(d.streamViews(c)) == 0 {
+			d.question = nil // otherwise another client may be waiting for the answer
+		}
 		d.lastSent.Store(nil)
 	}
+	d.streams[s] = struct{}{}
 	d.mu.Unlock()
 
 	s.log.Info("client connected", "replica", req.Replica.Flavor != 0, "by_gtid", req.GTIDs != nil, "file", req.File, "position", req.Offset)
@@ -228,8 +241,8 @@ func (d *downstream) serve(ctx context.Context, req *wire.DumpRequest, w *wire.W
 	defer d.mu.Unlock()
 	delete(d.streams, s)
 	s.recordProgress()
-	if s.stock() && s.out.begun {
-		d.lastSent.Store(&s.at)
+	if at := s.at; s.out.begun && s.speaksFor(s.control) {
+		d.lastSent.Store(&at)
 	}
 	if err == nil || errors.Is(err, context.Canceled) {
 		s.log.Info("client disconnected")
@@ -239,7 +252,20 @@ func (d *downstream) serve(ctx context.Context, req *wire.DumpRequest, w *wire.W
 		d.stopped = err.Error()
 	}
 	s.log.Error("stream stopped", "reason", err.Error())
-	return err
+	return abridge(err, s.req.Replica)
+}
+
+// abridge fits a reason into a replica's Last_IO_Error. It cuts the middle, since the end says what to do.
+func abridge(reason error, replica binlog.Version) error {
+	const gap, tail = " ... ", 110
+	limit, text := 320, reason.Error()
+	if replica.Flavor == binlog.MySQL && replica.AtLeast(8, 0, 0) {
+		limit = 440 // the whole error has 511 bytes at most
+	}
+	if replica.Flavor == 0 || len(text) <= limit {
+		return reason
+	}
+	return errors.New(strings.ToValidUTF8(text[:limit-tail-len(gap)]+gap+text[len(text)-tail:], ""))
 }
 
 // sleep reports whether ctx outlasted the duration.

@@ -1,6 +1,7 @@
 package downstream
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -92,6 +93,16 @@ func TestMemorySurvivesAndDamageIsNamed(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, []byte(strings.Replace(string(text), "true", "null", 1)), 0o600))
 	_, err = openMemory(path)
 	require.ErrorContains(t, err, path)
+}
+
+func TestLongReasonKeepsItsStartAndItsFix(t *testing.T) {
+	reason := errors.New("shop.t at binlog.000001:4: " + strings.Repeat("é", 300) + ". Run: binlog-relay resume r")
+	for version, limit := range map[string]int{"5.7.20": 320, "10.11.19-MariaDB": 320, "8.4.2": 440} {
+		short := abridge(reason, binlog.ParseVersion(version)).Error()
+		require.LessOrEqual(t, len(short), limit)
+		require.Regexp(t, `^shop.t at binlog.000001:4: é+ \.\.\. é+\. Run: binlog-relay resume r$`, short)
+	}
+	require.Equal(t, reason, abridge(reason, binlog.Version{}))
 }
 
 func FuzzWindowName(f *testing.F) {

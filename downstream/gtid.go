@@ -22,6 +22,9 @@ func (s *stream) startByGTID(have *binlog.GTIDSet) error {
 	} else if err != nil {
 		return err
 	}
+	if s.out.format.Version.Flavor == binlog.MariaDB {
+		at = s.beforeIncidents(at)
+	}
 	if err := s.enter(at); err != nil {
 		return err
 	}
@@ -127,8 +130,9 @@ func (s *stream) crossToNewSource() error {
 	if err != nil {
 		return err
 	}
-	have := s.req.GTIDs.Clone()
-	have.Merge(end.GTIDs)
+	// The log's own order stands, since MariaDB's sequence numbers can go back.
+	have := end.GTIDs
+	have.Merge(s.skip.have)
 	file, at, state, skip, begun := s.file, s.at, s.state, s.skip, s.out.begun
 	s.out.settle(file.Name, at.Offset)
 	s.out.begun = false // until startByGTID has introduced the new file

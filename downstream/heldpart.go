@@ -47,11 +47,7 @@ func (s *stream) checkHeldPart() error {
 				"Run STOP SLAVE, then START SLAVE: that drops the part", s.d.describe(s.at))
 		}
 	}
-	if err := s.beginEra(true); err != nil {
-		return err
-	}
-	s.mayHoldPart = false
-	return nil
+	return s.beginEra(true)
 }
 
 func (s *stream) comesOutAsUnder(old *rules) (bool, error) {

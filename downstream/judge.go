@@ -124,10 +124,23 @@ func (p *planner) judgeBlindWithhold(name table.Name, in *shape.Statement) error
 		if slices.EqualFunc(before.Columns[:shared], after.Columns[:shared], func(a, b table.Column) bool {
 			return strings.EqualFold(a.Name, b.Name) && a.SQLType() == b.SQLType()
 		}) {
-			return nil
+			return p.judgeLastColumns(name, len(after.Columns)-len(before.Columns))
 		}
 	}
 	return &objection{name, "the ALTER moves or changes columns, and without a replica block or a pin later rows would not fit a replica that lacks it"}
+}
+
+// judgeLastColumns keeps a new column from taking the place of a dropped one that the replica still has.
+func (p *planner) judgeLastColumns(name table.Name, added int) (err error) {
+	p.s.d.memory.change(func(r *record) {
+		since, shortened := r.Shortened[name.Quoted()]
+		if added > 0 && shortened && since.Before(p.s.at) {
+			err = &objection{name, "the ALTER adds a column where a withheld one dropped another, whose place on the replica would get its values. Alter the replica to match"}
+		} else if added < 0 && !shortened {
+			r.Shortened[name.Quoted()] = p.s.at
+		}
+	})
+	return err
 }
 
 // judgeRenames keeps a table from leaving its rules behind.

@@ -40,9 +40,11 @@ type record struct {
 	Withheld  []withheld          `json:"withheld,omitempty"`
 	// Triggers were created on the source and withheld.
 	Triggers []table.Name `json:"triggers,omitempty"`
-	// Renames and Pins are keyed by the table's quoted name.
+	// Renames, Pins and Shortened are keyed by the table's quoted name.
 	Renames map[string]renameLog `json:"renames,omitempty"`
 	Pins    map[string]pinLog    `json:"pins,omitempty"`
+	// Shortened has where a drop of a table's last columns was first withheld from replicas of unknown layout.
+	Shortened map[string]binlog.Place `json:"shortened,omitempty"`
 }
 
 type clientRecord struct {
@@ -102,25 +104,19 @@ type memory struct {
 }
 
 func openMemory(path string) (*memory, error) {
-	m := &memory{path: path, record: record{
-		Clients: map[uint32]clientRecord{}, Decisions: map[string]decision{},
-		Renames: map[string]renameLog{}, Pins: map[string]pinLog{},
-	}}
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return m, nil
-	} else if err != nil {
+	var r record
+	if text, err := os.ReadFile(path); err == nil {
+		records, _, err := durable.Decode[record](path, text)
+		if err != nil || len(records) != 1 {
+			return nil, fmt.Errorf("%s is damaged. Restore it, or remove it to forget this downstream's pause, renames and positions", path)
+		}
+		r = records[0]
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	records, _, err := durable.Decode[record](path, text)
-	if err != nil || len(records) != 1 {
-		return nil, fmt.Errorf("%s is damaged. Restore it, or remove it to forget this downstream's pause, renames and positions", path)
-	}
-	saved := records[0]
-	saved.Clients, saved.Decisions = orEmpty(saved.Clients), orEmpty(saved.Decisions)
-	saved.Renames, saved.Pins = orEmpty(saved.Renames), orEmpty(saved.Pins)
-	m.record = saved
-	return m, nil
+	r.Clients, r.Decisions = orEmpty(r.Clients), orEmpty(r.Decisions)
+	r.Renames, r.Pins, r.Shortened = orEmpty(r.Renames), orEmpty(r.Pins), orEmpty(r.Shortened)
+	return &memory{path: path, record: r}, nil
 }
 
 func orEmpty[K comparable, V any](m map[K]V) map[K]V {

@@ -51,7 +51,9 @@ func (o *output) WriteEvent(event []byte) error {
 
 func (o *output) writeRun(run *shape.Run) error {
 	o.travel(run.Travel)
-	return o.w.WriteFrames(&run.Frames)
+	err := o.w.WriteFrames(&run.Frames)
+	o.begun = o.begun && err == nil // the replica may have any part of it
+	return err
 }
 
 func (o *output) travel(t shape.Travel) {

@@ -1,6 +1,7 @@
 package downstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,12 @@ import (
 
 	"binlog-relay/internal/binlog"
 	"binlog-relay/internal/table"
+)
+
+const (
+	pausedReason = "paused by the operator"
+	// catchUpTime is the longest that a pause waits for a stream that lags. After that it holds it where it is.
+	catchUpTime = 2 * time.Second
 )
 
 // question is a stop, or a wait, that resume can settle.
@@ -72,7 +79,9 @@ func (d *downstream) pause(ctx context.Context, timeout time.Duration) error {
 	if d.control.Load().hold == paused {
 		return nil
 	}
+	d.letCatchUp(ctx, min(timeout/2, catchUpTime))
 	d.command(func(c *control) { c.hold = pausing })
+	d.log.Info("pausing")
 	obstacle := d.reachPause(ctx, timeout)
 	if obstacle == nil {
 		d.memory.change(func(r *record) { r.Paused = true })
@@ -84,6 +93,37 @@ func (d *downstream) pause(ctx context.Context, timeout time.Duration) error {
 	}
 	d.command(func(c *control) { c.hold = flowing })
 	return fmt.Errorf("%q is not paused, and its stream goes on: %w", d.name, obstacle)
+}
+
+// letCatchUp gives the streams a moment to send what the source has logged by now,
+// so that an alter finds a table that was created just before it.
+func (d *downstream) letCatchUp(ctx context.Context, limit time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	behind := func(target binlog.Place) bool {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		return slices.ContainsFunc(slices.Collect(maps.Values(d.streamViews(d.control.Load()))), func(v view) bool {
+			return v.parked == nil && v.sent.Before(target)
+		})
+	}
+	stored := d.store.End()
+	name, offset, _, err := d.set.options.SourcePosition(ctx)
+	target := func() binlog.Place {
+		if err != nil {
+			return stored
+		}
+		source, _ := d.store.Source()
+		if file, found := d.store.Find(source.Epoch, name); found {
+			return binlog.Place{File: file.Serial, Offset: offset}
+		}
+		return binlog.Place{File: d.store.End().File + 1}
+	}
+	for behind(target()) {
+		if !sleep(ctx, 2*time.Millisecond) {
+			return
+		}
+	}
 }
 
 func (d *downstream) reachPause(ctx context.Context, timeout time.Duration) error {
@@ -107,7 +147,7 @@ func (d *downstream) reachPause(ctx context.Context, timeout time.Duration) erro
 func (d *downstream) streamViews(c *control) map[*stream]view {
 	views := map[*stream]view{}
 	for s := range d.streams {
-		if s.stock() || c.replica == nil {
+		if s.speaksFor(c) {
 			views[s] = s.look()
 		}
 	}
@@ -121,19 +161,21 @@ func (d *downstream) tryPause(ctx context.Context) error {
 	views := d.streamViews(c)
 	d.mu.Unlock()
 
-	var sent binlog.Place
+	var furthest view
 	for _, v := range views {
 		if xids := blockers(v.open, c); len(xids) > 0 {
 			d.dismissGone(ctx, c, v.open)
 			return preparedError(xids)
 		}
 		if v.parked != c {
-			return errors.New("the stream has not reached the end of a transaction")
+			return errors.New(cmp.Or(v.reason, "the stream has not reached the end of a transaction"))
 		}
-		sent = v.sent
+		if furthest.sent.Before(v.sent) {
+			furthest = v
+		}
 	}
 	if c.replica != nil {
-		if err := d.replicaAtRest(ctx, c.replica, sent); err != nil {
+		if err := d.replicaAtRest(ctx, c.replica, &furthest); err != nil {
 			return err
 		}
 	}
@@ -178,70 +220,6 @@ func (d *downstream) dismissGone(ctx context.Context, c *control, open []binlog.
 	}
 }
 
-// replicaAtRest checks that the replica has applied all that it holds. sent is zero if it is not connected.
-func (d *downstream) replicaAtRest(ctx context.Context, r *replica, sent binlog.Place) error {
-	if err := d.watch.poll(ctx, r); err != nil {
-		return errors.New(unanswered(err))
-	}
-	p := r.lastProgress()
-	if sent.File != 0 && p.applied.Before(sent) {
-		return fmt.Errorf("the replica has not applied up to %s%s", d.describe(sent), p.trouble())
-	}
-	if sent.File == 0 && !d.drained(p) {
-		return fmt.Errorf("the replica is not connected, and has not applied all of its relay log%s. Start it", p.trouble())
-	}
-	prepared, err := r.preparedXA(ctx)
-	if err != nil && sent.File == 0 { // without the grant for XA RECOVER, go by the log
-		state, _, _ := d.store.StateAt(p.applied)
-		prepared = blockers(slices.DeleteFunc(state.Open, d.emptied.has), d.control.Load())
-	}
-	if len(prepared) > 0 {
-		return preparedError(prepared)
-	}
-	return nil
-}
-
-// drained reports whether a replica has applied all that it has received.
-func (d *downstream) drained(p *progress) bool {
-	st := p.status
-	if st == nil {
-		return true
-	}
-	if st.UsesGTID && len(st.Retrieved.Position()) == 0 {
-		return st.Applied.Covers(st.Retrieved)
-	}
-	if st.UsesGTID && !st.IORunning && !st.SQLRunning {
-		return true // MariaDB drops its relay log when both threads start again
-	}
-	if st.UsesGTID && !st.Applied.Covers(st.Retrieved) {
-		return false
-	}
-	return st.ReadFile == st.ExecFile && st.ReadOffset == st.ExecOffset || d.hasAllSent(p)
-}
-
-// hasAllSent reports whether a replica has applied all that this process has sent it.
-func (d *downstream) hasAllSent(p *progress) bool {
-	sent := d.lastSent.Load()
-	return sent != nil && !p.applied.Before(*sent)
-}
-
-// settleWindow notes the true place of a replica that was stopped inside a window and
-// has applied all of it. It can then resume there, whatever has changed meanwhile.
-func (d *downstream) settleWindow(p *progress) {
-	st := p.status
-	if st == nil || st.IORunning || !d.hasAllSent(p) {
-		return
-	}
-	if _, inWindow := parseWindow(st.ReadFile); inWindow {
-		settled := settledWindow{Name: st.ReadFile, Offset: st.ReadOffset, Place: *d.lastSent.Load()}
-		d.memory.changeIf(func(r *record) bool {
-			known := r.Settled != nil && *r.Settled == settled
-			r.Settled = &settled
-			return !known
-		})
-	}
-}
-
 func (d *downstream) resume(choice table.AlterPolicy) error {
 	d.mu.Lock()
 	q, c := d.question, d.control.Load()
@@ -253,7 +231,7 @@ func (d *downstream) resume(choice table.AlterPolicy) error {
 	case altering:
 		return fmt.Errorf("an alter of %q may still be running on the replica. The stream goes on by itself once that is known to have ended", d.name)
 	case choice != "" && !decidable:
-		return fmt.Errorf("%q is not waiting at a statement, so there is nothing to %s", d.name, choice)
+		return fmt.Errorf("%q is not waiting at a statement, so there is nothing to %s. If it stopped at one before the relay restarted, start the replica first", d.name, choice)
 	case choice == "" && decidable && waiting && c.hold == flowing:
 		return fmt.Errorf("%q waits before an ALTER at %s: add --forward or --withhold", d.name, d.describe(q.at))
 	}

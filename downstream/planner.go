@@ -152,8 +152,9 @@ func (p *planner) refresh(old *plan, at binlog.Place, name table.Name, bare binl
 		}
 		old = nil
 	}
-	if old != nil && old.unit == p.unit {
-		fresh.input, fresh.Plan, fresh.fingerprint = old.input, old.Plan, old.fingerprint // one group, one plan
+	inUse := old != nil && old.unit == p.unit
+	if inUse && p.mayWait { // the unit is one group, which has one plan for a table
+		fresh.input, fresh.Plan, fresh.fingerprint = old.input, old.Plan, old.fingerprint
 		return fresh, nil
 	}
 	unknown, err := p.gather(in, at, name)
@@ -163,6 +164,9 @@ func (p *planner) refresh(old *plan, at binlog.Place, name table.Name, bare binl
 	if old != nil && sameInput(&old.input, in) {
 		fresh.Plan, fresh.fingerprint = old.Plan, old.fingerprint
 		return fresh, nil
+	}
+	if inUse {
+		return nil, errMustWait // the batch ends before this group
 	}
 	fresh.Plan, err = transform.Compile(*in)
 	if errors.Is(err, transform.ErrNeedsLayout) && unknown != nil {

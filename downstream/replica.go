@@ -13,6 +13,7 @@ import (
 	"binlog-relay/internal/binlog"
 	"binlog-relay/internal/client"
 	"binlog-relay/internal/store"
+	"binlog-relay/schemacache"
 )
 
 // replica is the relay's SQL connection to the server that a replica block names.
@@ -31,7 +32,9 @@ type replica struct {
 type replicaFacts struct {
 	version  binlog.Version
 	serverID uint32
-	zone     *time.Location
+	// zone is what the time_zone variable, zoneSetting, stands for.
+	zone        *time.Location
+	zoneSetting string
 }
 
 // progress is how far a replica had got at some moment.
@@ -57,9 +60,8 @@ func (r *replica) lastProgress() *progress { return r.last.Load() }
 
 func (r *replica) close() {
 	_ = r.exclusively(context.Background(), func() error {
-		if r.closed = true; r.conn != nil {
-			return r.conn.Close()
-		}
+		r.closed = true
+		r.disconnect()
 		return nil
 	})
 }
@@ -89,21 +91,46 @@ func (r *replica) with(ctx context.Context, use func(context.Context, *client.Co
 				return err
 			}
 		}
-		return use(ctx, r.conn)
+		err := use(ctx, r.conn)
+		if grant := new(schemacache.GrantError); errors.As(err, &grant) || client.Code(err) == lacksPrivilege {
+			r.disconnect() // a global GRANT reaches only new sessions
+		}
+		return err
 	})
 }
 
-func (r *replica) connect(ctx context.Context) error {
+// lacksPrivilege is the servers' ER_SPECIFIC_ACCESS_DENIED_ERROR.
+const lacksPrivilege = 1227
+
+func (r *replica) disconnect() {
 	if r.conn != nil {
 		_ = r.conn.Close()
 		r.conn = nil
 	}
+}
+
+// checkZone has the facts read again if the server's time zone was set since.
+func (r *replica) checkZone(ctx context.Context, conn *client.Conn) error {
+	setting, err := queryValue(ctx, conn, zoneQuery)
+	if err == nil && setting != r.facts.Load().zoneSetting {
+		return r.connect(ctx)
+	}
+	return err
+}
+
+const zoneQuery = "SELECT @@GLOBAL.time_zone"
+
+func (r *replica) connect(ctx context.Context) error {
+	r.disconnect()
 	conn, err := client.Dial(ctx, r.account)
 	if err != nil {
 		return err
 	}
 	facts := &replicaFacts{version: conn.Version()}
-	if facts.zone, err = conn.Zone(ctx); err == nil {
+	if facts.zoneSetting, err = queryValue(ctx, conn, zoneQuery); err == nil {
+		facts.zone, err = conn.Zone(ctx)
+	}
+	if err == nil {
 		var id string
 		id, err = queryValue(ctx, conn, "SELECT @@GLOBAL.server_id")
 		number, _ := strconv.ParseUint(id, 10, 32)
@@ -144,7 +171,7 @@ func (d *downstream) progress(ctx context.Context, r *replica) (*progress, error
 	switch {
 	case p.status == nil || d.store.End().File == 0:
 	case p.status.UsesGTID:
-		p.applied = d.firstMissing(p.status.Applied)
+		p.applied = d.firstMissing(d.withoutStrangers(p.status.Applied, r))
 	default:
 		p.applied = d.afterPosition(p.status.ExecFile, p.status.ExecOffset)
 	}
@@ -161,6 +188,23 @@ func (p *progress) trouble() string {
 		return "; its applier is stopped" // its error can quote rows, so that stays on the replica
 	}
 	return ""
+}
+
+// withoutStrangers leaves out a MariaDB replica's own writes, unless the source logs those too.
+// Their sequence numbers say nothing of how much of the source's log it has applied.
+func (d *downstream) withoutStrangers(applied *binlog.GTIDSet, r *replica) *binlog.GTIDSet {
+	local := new(binlog.GTIDSet)
+	for _, g := range applied.Position() {
+		if g.Server != r.facts.Load().serverID {
+			continue
+		}
+		first := g
+		first.Sequence = 0
+		if end, _ := d.store.EndState(); !end.GTIDs.Logged(first) {
+			local.Add(g)
+		}
+	}
+	return applied.Without(local)
 }
 
 func (d *downstream) firstMissing(have *binlog.GTIDSet) binlog.Place {

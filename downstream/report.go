@@ -63,13 +63,21 @@ func (d *downstream) needed() binlog.Place {
 	}
 	d.mu.Unlock()
 	if c.replica == nil {
-		if sent, ok := d.leastSent(); ok {
-			needed = earlier(needed, sent)
+		if sent, ok := d.leastSent(); ok || !c.rules.passive() {
+			needed = earlier(needed, sent) // rules are written for a replica, which may be yet to come
 		}
 		return needed
 	}
+	p := c.replica.lastProgress()
+	if p.status != nil && !p.status.UsesGTID {
+		// It asks for its file by name, even if that has no more transactions for it.
+		source, _ := d.store.Source()
+		if file, found := d.store.Find(source.Epoch, p.status.ExecFile); found {
+			needed = earlier(needed, binlog.Place{File: file.Serial, Offset: p.status.ExecOffset})
+		}
+	}
 	// A replica that has not answered, or is not set up yet, may need all of the log.
-	return earlier(needed, c.replica.lastProgress().applied)
+	return earlier(needed, p.applied)
 }
 
 func (d *downstream) leastSent() (least binlog.Place, ok bool) {
@@ -81,6 +89,17 @@ func (d *downstream) leastSent() (least binlog.Place, ok bool) {
 		}
 	})
 	return least, ok
+}
+
+// refreshProgress asks a replica that was behind at the last poll, and answered it, how far it is now.
+func (d *downstream) refreshProgress() {
+	const recent, answering = 20 * time.Millisecond, 2 * time.Second
+	if r := d.control.Load().replica; r != nil {
+		p := r.lastProgress()
+		if age := time.Since(p.asked); age > recent && age < answering && p.applied.Before(d.store.End()) {
+			_, _ = d.progress(d.ctx, r) // the last answer stands
+		}
+	}
 }
 
 func (d *downstream) report() report.Downstream {
@@ -105,7 +124,7 @@ func (d *downstream) report() report.Downstream {
 	}
 	d.reportMemory(&r, sent)
 	if c.hold == paused && r.State != report.Paused {
-		r.State, r.Reason = report.Paused, "paused by the operator"
+		r.State, r.Reason = report.Paused, pausedReason
 	}
 	d.reportProgress(&r, c, sent)
 	for _, name := range slices.SortedFunc(maps.Keys(plans), func(a, b table.Name) int { return cmp.Compare(a.String(), b.String()) }) {
@@ -139,14 +158,23 @@ func (d *downstream) reportProgress(r *report.Downstream, c *control, sent binlo
 	reached := sent
 	r.Sent = d.position(sent)
 	if c.replica != nil {
-		if p := c.replica.lastProgress(); p.applied.File != 0 {
+		p := c.replica.lastProgress()
+		if p.applied.File != 0 {
 			reached = p.applied
-			if time.Since(p.asked) < staleAfter {
-				r.Applied = d.position(p.applied)
-			}
+		}
+		fresh := time.Since(p.asked) < staleAfter
+		if fresh {
+			r.Applied = d.position(p.applied)
+		}
+		switch {
+		case r.State != report.Streaming:
+		case !fresh && !p.asked.IsZero():
+			r.State, r.Reason = report.Waiting, "the replica block's server does not answer"
+		case p.status != nil && p.status.IORunning && !p.status.SQLRunning:
+			r.Reason = "the replica's applier is stopped"
 		}
 	}
-	if files := d.store.Files(); reached.File != 0 && len(files) > 0 {
+	if files := d.store.Files(); len(files) > 0 && (reached.File != 0 || !c.rules.passive()) {
 		reached = later(reached, binlog.Place{File: files[0].Serial, Offset: binlog.FirstOffset})
 		if _, written := nextGroup(d.store, reached, nil); written != 0 {
 			r.LagSeconds = max(0, time.Since(time.Unix(int64(written), 0)).Truncate(time.Second).Seconds())

@@ -37,15 +37,11 @@ func (s *stream) resumeUnchanged(asked binlog.Place) error {
 
 // resumeWindow shapes a window's groups again, and goes on after the bytes that the replica has.
 func (s *stream) resumeWindow(w window) error {
-	var settled *settledWindow
-	var old *rules
-	s.d.memory.read(func(r *record) { settled, old = r.Settled, r.findRules(w.rules) })
-	if settled != nil && settled.Name == s.req.File && settled.Offset == s.req.Offset {
-		if settled.Place.File < firstFile(s.store).Serial {
-			return errSourceChanged
-		}
-		return s.enterAndIntroduce(settled.Place)
+	if settled := s.d.settledAt(s.req.File, s.req.Offset); settled != nil {
+		return s.resumeSettled(*settled)
 	}
+	var old *rules
+	s.d.memory.read(func(r *record) { old = r.findRules(w.rules) })
 	start, err := s.findPosition(w.file, w.start)
 	if err != nil {
 		return err
@@ -67,7 +63,7 @@ func (s *stream) resumeWindow(w window) error {
 			return lost
 		}
 		if left == 0 {
-			s.introduce(true)
+			s.leaveWindow()
 			return nil
 		}
 		o, sum, err := s.replayGroup()
@@ -82,17 +78,26 @@ func (s *stream) resumeWindow(w window) error {
 	}
 }
 
-func (s *stream) enterAndIntroduce(at binlog.Place) error {
+func (s *stream) resumeSettled(at binlog.Place) error {
+	if file, stored := s.store.File(at.File); stored && file.Epoch != firstFile(s.store).Epoch {
+		return errSourceChanged
+	}
 	if err := s.enter(at); err != nil {
 		return err
 	}
-	s.introduce(true)
+	s.leaveWindow()
 	return nil
+}
+
+// leaveWindow starts the stream, between groups, of a replica that asked under a window's name.
+// The usual start would make MariaDB think that the source had crashed, and drop its temporary tables.
+func (s *stream) leaveWindow() {
+	s.out.jump(s.file.Name, s.at.Offset, s.shaper.Format.ServerID, s.shaper.Format)
 }
 
 func (s *stream) beginReplay(r *rules) error {
 	if s.control.hold == paused && s.control.replica != nil {
-		return s.park("paused by the operator") // the replica's layouts may be changing
+		return s.park(pausedReason) // the replica's layouts may be changing
 	}
 	if err := s.checkReplica(); err != nil {
 		return err

@@ -13,10 +13,6 @@ import (
 // sendOne sends, or skips, the next group or event. It takes all that a batch
 // cannot: DDL, XA, large groups, and groups for which the stream has to wait.
 func (s *stream) sendOne() error {
-	if s.skip.done() {
-		s.out.writeGTIDList(new(binlog.GTIDSet), max(s.at.Offset, s.out.offset), binlog.GTIDListUntilReached)
-		return errComplete
-	}
 	s.reader.Seek(s.at)
 	event, err := s.reader.Next()
 	if errors.Is(err, io.EOF) {
@@ -34,6 +30,9 @@ func (s *stream) sendOne() error {
 	if skipped, err := s.skipGroup(first.Group.GTID); skipped || err != nil {
 		return err
 	}
+	if s.mustPark() {
+		return s.park(pausedReason)
+	}
 	if s.mayHoldPart {
 		if err := s.checkHeldPart(); err != nil {
 			return err
@@ -46,12 +45,17 @@ func (s *stream) sendUngrouped(event binlog.Event) error {
 	if err := s.shaper.CheckUngrouped(s.at, event); err != nil {
 		return err
 	}
+	end := binlog.Place{File: s.at.File, Offset: s.at.Offset + uint64(len(event))}
+	if event.Type() == binlog.TypeIncident && s.pastIncident() {
+		s.advance(end)
+		return nil
+	}
 	s.out.closeWindow(s.file.Name, s.at.Offset)
 	s.out.accountForSkipped(s.file.Name, s.at.Offset)
 	if err := s.out.WriteEvent(event); err != nil {
 		return err
 	}
-	s.advance(binlog.Place{File: s.at.File, Offset: s.at.Offset + uint64(len(event))})
+	s.advance(end)
 	if event.Type() == binlog.TypeRotate {
 		// The replica is in the next file now. The store may not have that yet.
 		rotate, err := binlog.DecodeRotate(s.shaper.Format.Bare(event))
@@ -100,6 +104,7 @@ func (s *stream) sendGroup() error {
 	if s.out.begun = err == nil; err != nil {
 		return err
 	}
+	s.mayHoldPart = false
 	s.skip.sent(o.Group.GTID)
 	s.pass(&o)
 	if o.Group.DDL {

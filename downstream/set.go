@@ -63,6 +63,11 @@ func (s *Set) Configure(configs []conf.Downstream) error {
 	s.configuring.Lock()
 	defer s.configuring.Unlock()
 	old := *s.all.Load()
+	for _, d := range old {
+		if d.altering.Load() && !slices.ContainsFunc(configs, func(c conf.Downstream) bool { return c.Name == d.name && c.Replica != nil }) {
+			return fmt.Errorf("an alter of %q is in progress, and needs its replica block. Reload once it has ended", d.name)
+		}
+	}
 	var next []*downstream
 	for _, c := range configs {
 		d, err := s.find(c.Name)
@@ -93,7 +98,9 @@ func closeMissing(these, from []*downstream) {
 
 // Close ends every stream, and saves where each was.
 func (s *Set) Close() {
-	_ = s.Configure(nil) // only opening a downstream can fail
+	s.configuring.Lock()
+	defer s.configuring.Unlock()
+	closeMissing(*s.all.Swap(new([]*downstream)), nil)
 	s.batches.Clear()
 }
 
@@ -130,8 +137,16 @@ func (s *Set) Dump(ctx context.Context, req *wire.DumpRequest, w *wire.Writer) e
 
 // Report describes each downstream.
 func (s *Set) Report() []report.Downstream {
-	reports := []report.Downstream{}
-	for _, d := range *s.all.Load() {
+	const patience = 200 * time.Millisecond
+	all, reports := *s.all.Load(), []report.Downstream{}
+	var asking sync.WaitGroup
+	for _, d := range all {
+		asking.Go(d.refreshProgress)
+	}
+	ctx, answered := context.WithTimeout(context.Background(), patience)
+	go func() { asking.Wait(); answered() }()
+	<-ctx.Done()
+	for _, d := range all {
 		reports = append(reports, d.report())
 	}
 	return reports

@@ -81,9 +81,8 @@ func alterID(g *binlog.Group) string { return fmt.Sprintf("alter %d-%d", g.GTID.
 func (p *planner) decide(st *ddl.Statement, in *shape.Statement) (forwards bool, err error) {
 	s, g := p.s, in.Group
 	id := groupID(g.GTID.String(), s.at)
-	if s.replaying {
-		s.d.memory.read(func(r *record) { forwards = !r.wasWithheld(id) })
-		return forwards, nil
+	if s.replaying && s.d.wasWithheld(id) {
+		return false, nil
 	}
 	if forwards, decided := s.d.decision(id); decided {
 		return forwards, nil
@@ -99,6 +98,9 @@ func (p *planner) decide(st *ddl.Statement, in *shape.Statement) (forwards bool,
 			err = &objection{reason: fmt.Sprintf("the statement uses %s, which %s rejects. Make the change on the replica by hand", construct, p.target)}
 		}
 	}
+	if err == nil && v == askOperator && s.replaying {
+		err = &objection{st.Tables[0], "the ALTER has not been decided, so no part of it was sent"}
+	}
 	if o := new(objection); errors.As(err, &o) {
 		return false, s.overrulable(id, o, in)
 	}
@@ -106,6 +108,11 @@ func (p *planner) decide(st *ddl.Statement, in *shape.Statement) (forwards bool,
 		return false, s.awaitDecision(id, st.Tables[0], in.SQL)
 	}
 	return v == forward, err
+}
+
+func (d *downstream) wasWithheld(id string) (was bool) {
+	d.memory.read(func(r *record) { was = r.wasWithheld(id) })
+	return was
 }
 
 func (s *stream) overrulable(id string, o *objection, in *shape.Statement) error {
@@ -157,6 +164,11 @@ func (s *stream) recordEffects(j *judged) error {
 		return s.planner.notePinBefore(j)
 	}
 	s.d.recordTableMoves(j)
+	if j.Kind == ddl.CreateTrigger { // an earlier trigger of that name may have been withheld
+		s.d.memory.change(func(r *record) {
+			r.Triggers = slices.DeleteFunc(r.Triggers, func(name table.Name) bool { return name == j.Trigger })
+		})
+	}
 	r := s.control.replica
 	if r == nil || j.Kind == ddl.CreateTrigger || j.Kind == ddl.DropTrigger || j.Kind == ddl.CreateDatabase {
 		return nil

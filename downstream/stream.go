@@ -75,6 +75,8 @@ type view struct {
 	open []binlog.Branch
 	// parked is the control under which the stream sends nothing more, if there is one.
 	parked *control
+	// claimed has what a parked stream's client said it had received, which may lie beyond sent.
+	claimed *binlog.GTIDSet
 }
 
 func newStream(ctx context.Context, d *downstream, req *wire.DumpRequest, w *wire.Writer) *stream {
@@ -95,6 +97,15 @@ func (s *stream) stock() bool { return s.req.Replica.Flavor != 0 }
 // observer reports whether the client only looks at a stream that is meant for
 // the replica block's server. What it is sent leaves no trace.
 func (s *stream) observer() bool { return !s.stock() && s.control.replica != nil }
+
+// speaksFor reports whether the stream's state is the downstream's. With a replica block, only that server's is.
+func (s *stream) speaksFor(c *control) bool {
+	if c.replica == nil {
+		return true
+	}
+	facts := c.replica.facts.Load()
+	return s.stock() && (facts == nil || facts.serverID == s.req.ServerID)
+}
 
 func (s *stream) run() error {
 	defer s.reader.Release()
@@ -128,15 +139,19 @@ func (s *stream) step() error {
 			return err
 		}
 	}
-	if s.mustPark() {
-		return s.park("paused by the operator")
-	}
-	end := s.store.End()
+	held, end := s.mustPark(), s.store.End()
 	switch {
+	case s.skip.done():
+		s.out.writeGTIDList(new(binlog.GTIDSet), max(s.at.Offset, s.out.offset), binlog.GTIDListUntilReached)
+		return errComplete
+	case held && (s.req.GTIDs == nil || !s.at.Before(end)):
+		return s.park(pausedReason)
 	case !s.at.Before(end):
 		return s.idle()
 	case s.at.File < end.File && s.at.Offset >= s.file.Size:
 		return s.leaveFile()
+	case held:
+		return s.sendOne() // it passes the groups that the client has, and parks at the first that it lacks
 	}
 	if err := s.checkReplica(); err != nil {
 		return err
@@ -157,10 +172,11 @@ func (s *stream) obey(c *control) error {
 	s.control = c
 	s.planner.invalidate()
 	s.rested = true // so that checkReplica asks again
+	// Its name may no longer tell what groups are shaped with.
+	s.out.closeWindow(s.file.Name, s.at.Offset)
 	if c.rules.Hash == old.rules.Hash {
 		return nil
 	}
-	s.out.closeWindow(s.file.Name, s.at.Offset)
 	s.useRules(c.rules)
 	if s.mayHoldPart {
 		return nil

@@ -18,7 +18,7 @@ const (
 	// further stream. A write costs the same for one transaction as for twenty,
 	// and hundreds of streams that each woke for every one would use all the CPU.
 	crowd        = 32
-	crowdPace    = 30 * time.Microsecond
+	crowdPace    = 50 * time.Microsecond
 	maxCrowdPace = 25 * time.Millisecond
 )
 
@@ -146,7 +146,9 @@ func (s *stream) park(reason string) error {
 		return err
 	}
 	s.reader.Release()
-	s.show(func(v *view) { v.state, v.reason, v.parked = report.Paused, reason, s.control })
+	s.show(func(v *view) {
+		v.state, v.reason, v.parked, v.claimed = report.Paused, reason, s.control, s.skip.have.Clone()
+	})
 	defer s.show(func(v *view) { v.state, v.reason, v.parked = report.Streaming, "", nil })
 	return s.wait(nil)
 }

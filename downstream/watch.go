@@ -112,7 +112,7 @@ func (w *watch) sending(plans []*plan, end binlog.Place, revision uint64) error 
 			if !t.inFlight() {
 				t.checked = later(t.checked, p.at) // nothing before these rows is at risk
 			}
-			t.sent, w.sent = end, end
+			t.sent, w.sent = later(t.sent, end), later(w.sent, end)
 		}
 	}
 	return nil
@@ -180,7 +180,10 @@ func (w *watch) poll(ctx context.Context, r *replica) error {
 		if err := w.countDDL(ctx, conn, r); err != nil {
 			return err
 		}
-		return w.reread(ctx, conn, p)
+		if err := w.reread(ctx, conn, p); err != nil {
+			return err
+		}
+		return r.checkZone(ctx, conn)
 	})
 }
 
@@ -293,6 +296,10 @@ func (w *watch) compare(name table.Name, hash string, p *progress) {
 		w.raiseAlarm(name, t, p)
 		t.hash, t.sent = hash, binlog.Place{}
 		w.write(layoutHash{name, hash})
+	} else if t.read.IsZero() && !w.d.drained(p) {
+		// An earlier process may have sent rows for it, from anywhere in the log.
+		t.sent = w.d.store.End()
+		w.sent = t.sent
 	}
 	t.checked, t.read = later(t.checked, p.applied), time.Now()
 }
@@ -307,7 +314,7 @@ func (w *watch) raiseAlarm(name table.Name, t *watched, p *progress) {
 	case t.inFlight():
 		risk = fmt.Sprintf("%s. Its rows from %s to %s are at risk: they were shaped for the old layout. %s",
 			altered, d.describe(t.checked), d.describe(t.sent), advice)
-	case restarted && p.status != nil && !d.drained(p):
+	case restarted && !d.drained(p):
 		risk = fmt.Sprintf("%s while the relay was down. Its rows from %s to the end of the replica's relay log are at risk: "+
 			"they were shaped for the old layout. %s", altered, d.describe(t.checked), advice)
 	case restarted && t.checked.Before(p.applied):

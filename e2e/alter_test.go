@@ -124,6 +124,10 @@ func TestAlterThatFailsIsInterruptedOrOutlivesTheRelay(t *testing.T) {
 		interrupted := r.Command(t.Context(), "alter", replica.Name, swap)
 		require.NoError(t, interrupted.Start())
 		lab.Eventually(t, "the ALTER to wait for its lock", blocked)
+		replica.BlockAddr = ""
+		r.WriteConfig()
+		require.Contains(t, r.Try("reload").Stderr, "alter")
+		replica.BlockAddr = replica.Addr
 		require.NoError(t, interrupted.Process.Signal(os.Interrupt))
 		require.Error(t, interrupted.Wait())
 		require.False(t, blocked())
@@ -142,6 +146,17 @@ func TestAlterThatFailsIsInterruptedOrOutlivesTheRelay(t *testing.T) {
 		replica.Sync()
 		column := replica.Value("SELECT column_name FROM information_schema.columns WHERE table_schema='shop' AND column_name IN ('a','renamed')")
 		replica.SameRows("SELECT id,a,b,c FROM t", "SELECT id,"+column+",b,c FROM t")
+	})
+}
+
+func TestAlterFindsATableThatWasJustCreated(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		replica := r.Pair(abc, abc, "")
+		replica.WaitStatus("a connection", inState(report.Streaming))
+		r.Source.Exec("CREATE TABLE first LIKE t; INSERT INTO first (id) VALUES (1); CREATE TABLE u LIKE t")
+		r.Run("alter", replica.Name, "ALTER TABLE shop.u DROP b")
+		r.Source.Exec("INSERT INTO u VALUES (1,2,3,4)")
+		replica.SameRows("SELECT id,a,c FROM u", "SELECT * FROM u")
 	})
 }
 

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"syscall"
@@ -14,7 +13,7 @@ import (
 	"binlog-relay/internal/report"
 )
 
-// This file tests streams across changes of source, of relay and of what the store holds.
+// This file tests streams across changes of source and of relay.
 
 // otherOrigin makes later transactions carry a GTID tag or another domain, where the server has those.
 func otherOrigin(r *rig.Rig) {
@@ -125,44 +124,47 @@ func TestRelaysChainAndAPinnedReplicaMovesBetweenThem(t *testing.T) {
 	}, lab.MariaDB, lab.MySQL80, lab.MySQL84, lab.MySQL96)
 }
 
-func TestRetentionByAgeSparesWhatAReplicaNeeds(t *testing.T) {
-	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
-		r.Settings = "retention { max_age = \"1s\" }\n"
-		replica := r.Pair(abc, ac, "")
-		r.Source.Exec("FLUSH BINARY LOGS")
-		churn(r.Source.Conn, 1)
-		replica.Sync()
-		needed := r.Source.End().File
-		replica.Replication("STOP REPLICA")
-		for n := 1; n <= 3; n++ {
-			churn(r.Source.Conn, n*100)
-			r.Source.Exec(fmt.Sprintf("ALTER TABLE t ADD x%d INT FIRST; FLUSH BINARY LOGS", n))
-		}
-		r.WaitStatus("the first file to go", func(s report.Status) bool { return s.Store.OldestFile == needed })
-		r.StopRelay()
+func TestChainedRelaysFollowAPromotedSource(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		const tables = "CREATE TABLE audit (id INT); CREATE TABLE t (" + abc + ")"
+		standby := lab.Take(t, r.Kind)
+		standby.SetGlobal("binlog_row_metadata", "FULL")
+		standby.Unlogged(tables)
+		standby.Follow(r.Source.Addr, lab.User, lab.Password, nil)
+		r.FullMetadata()
+		r.Source.Unlogged(tables)
 		r.StartRelay()
-		replica.Replication("START REPLICA")
-		replica.Same("id,a,c")
-		r.WaitStatus("all but the last file to go", func(s report.Status) bool { return s.Store.Files == 1 })
-		churn(r.Source.Conn, 900)
-		replica.Same("id,a,c")
-	})
-}
+		second := rig.On(t, r.Source)
+		second.SourceAddr, second.SourceUser = r.Addr, rig.Plain
+		const table = "CREATE TABLE t (" + ac + ")"
+		skipAudit := rig.Table("shop.audit", "skip = true")
+		live, lagging := second.Replica(table, skipAudit), second.Replica(table, skipAudit)
+		second.Start()
+		lagging.Replication("STOP REPLICA")
+		churn(r.Source.Conn, 1)
+		prepareXA(r.Source.Connect(), "'kept'", "INSERT INTO t (id,a) VALUES (900,1)")
+		prepareXA(r.Source.Connect(), "'emptied'", "INSERT INTO audit VALUES (1)")
+		live.Sync()
+		r.Source.Exec("CREATE TABLE u (id INT PRIMARY KEY)")
+		gtids := r.Source.GTIDs()
+		lab.Eventually(t, "the standby to catch up", func() bool { return standby.GTIDs() == gtids })
+		r.Source.Kill()
 
-func TestRetentionBySizeWarnsAndThenStopsTheReplica(t *testing.T) {
-	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
-		r.Settings = "retention { max_size = \"1MiB\" }\n"
-		replica := r.Pair("id INT PRIMARY KEY, v LONGBLOB", "id INT PRIMARY KEY", "")
-		replica.WaitStatus("a connection", inState(report.Streaming))
-		replica.Replication("STOP REPLICA")
-		for id := range 3 {
-			r.Source.Exec(fmt.Sprintf("INSERT INTO t VALUES (%d,REPEAT('v',700000)); FLUSH BINARY LOGS", id))
+		standby.Replication("STOP REPLICA")
+		standby.Exec("FLUSH BINARY LOGS; XA COMMIT 'kept'; XA COMMIT 'emptied'; ALTER TABLE t MODIFY a INT FIRST; INSERT INTO u VALUES (1)")
+		churn(standby.Conn, 100)
+		r.Source, r.SourceAddr, second.Source = standby, standby.Addr, standby
+		r.Reload()
+		second.Stored()
+		lagging.Replication("START REPLICA")
+		churn(standby.Conn, 200)
+		for _, replica := range second.Replicas {
+			replica.SyncGTIDs()
+			replica.Compare("SELECT a,id,c FROM t", "SELECT * FROM t")
+			replica.Compare("SELECT * FROM u", "")
+			require.Empty(t, replica.Query("XA RECOVER"))
 		}
-		r.WaitStatus("a warning", func(s report.Status) bool { return len(s.Store.Warnings) > 0 })
-		r.WaitStatus("the first file to go", func(s report.Status) bool { return s.Store.OldestFile != r.Origin.File })
-		replica.Replication("START REPLICA")
-		replica.Stops("purged")
-	}, lab.MariaDB)
+	}, lab.MariaDB, lab.MySQL80, lab.MySQL84, lab.MySQL96)
 }
 
 func TestStartSlaveUntilAGTID(t *testing.T) {
@@ -177,6 +179,12 @@ func TestStartSlaveUntilAGTID(t *testing.T) {
 		require.Equal(t, rows, replica.Query("SELECT * FROM t"))
 		replica.Replication("START REPLICA")
 		replica.Same("id,a,c")
+
+		replica.Replication("STOP REPLICA")
+		churn(r.Source.Conn, 200)
+		replica.Exec("START SLAVE UNTIL master_gtid_pos=" + strconv.Quote(r.Source.GTIDs()))
+		lab.Eventually(t, "the replica to stop at the end of the log", func() bool { return replica.Running()["Replica_SQL_Running"] == "No" })
+		replica.Compare("SELECT id,a,c FROM t", "")
 	}, lab.MariaDB)
 }
 

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"testing"
 
+	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/stretchr/testify/require"
 
 	"binlog-relay/internal/lab"
@@ -31,6 +32,24 @@ func TestMaskedAndSkippedValuesNeverReachTheReplica(t *testing.T) {
 		replica.SameRows("SELECT id,'hidden' FROM t", "SELECT * FROM t")
 		require.NotContains(t, string(replica.RelayLog()), "private")
 	})
+}
+
+func TestPositionInsideAGroupDoesNotGetPastTheRules(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		r.Source.Unlogged("CREATE TABLE t (id INT, email TEXT)")
+		masked := r.Pinned("", rig.Table("shop.t", `set = { email = "" }`))
+		r.StartRelay()
+		from := *r.Source.End()
+		r.Source.Exec("SET binlog_format=STATEMENT; INSERT INTO t (id,email) VALUES (1,'private')")
+		r.Stored()
+		for _, event := range r.Events(rig.Plain) {
+			if _, ok := event.Event.(*replication.MariadbGTIDEvent); ok {
+				from.Offset = uint64(event.Header.LogPos)
+			}
+		}
+		_, err := r.Dump(masked.Name, from).Next()
+		require.ErrorContains(t, err, "binlog_format")
+	}, lab.MariaDB)
 }
 
 func TestEmptiedXABranchesSurviveRestarts(t *testing.T) {

@@ -45,6 +45,36 @@ func TestLateReplicaCrossesSeveralSourceLayouts(t *testing.T) {
 	})
 }
 
+func TestUnloggedReorderBetweenRowsThatAreSentTogether(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		replica := r.Pair(abc, abc, "")
+		r.Source.Exec("INSERT INTO t VALUES (1,2,3,4)")
+		replica.Sync()
+		r.Run("pause", replica.Name)
+		r.Source.Exec("INSERT INTO t VALUES (2,2,3,4); INSERT INTO t VALUES (4,2,3,4)")
+		r.Stored()
+		r.Run("schema", "show", "shop.t")
+		r.Source.Unlogged("ALTER TABLE t MODIFY a INT AFTER c")
+		r.Source.Exec("INSERT INTO t (id,a,b,c) VALUES (3,2,3,4)")
+		r.Stored()
+		r.Run("schema", "show", "shop.t")
+		r.Run("resume", replica.Name)
+		replica.Same("id,a,b,c")
+	})
+}
+
+func TestWithheldColumnNeverTakesThePlaceOfADroppedOne(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		r.Source.Unlogged("CREATE TABLE t (" + abc + ")")
+		replica := r.Pinned("CREATE TABLE t ("+abc+")", withholds)
+		r.Start()
+		r.Source.Exec("ALTER TABLE t DROP c; INSERT INTO t VALUES (1,2,3)")
+		replica.SameRows("SELECT *,NULL FROM t", "SELECT * FROM t")
+		r.Source.Exec("ALTER TABLE t ADD d INT; INSERT INTO t VALUES (5,6,7,8)")
+		replica.Stops("shop.t", "dropped", "--withhold")
+	}, lab.MariaDB)
+}
+
 func TestPauseOnAlterWaitsForADecision(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		replica := r.Pair(abc, abc, `on_alter = "pause"`)
@@ -92,7 +122,17 @@ func TestTwoPhaseAlterIsForwardedOrWithheldWhole(t *testing.T) {
 		withheld.SetGlobal("slave_parallel_threads", "2")
 		r.Start()
 		churn(r.Source.Conn, 1)
-		r.Source.Exec("SET binlog_alter_two_phase=ON; ALTER TABLE t ADD x INT DEFAULT 7 AFTER id, ALGORITHM=COPY")
+		r.Source.Exec("CREATE TABLE u (id INT PRIMARY KEY)")
+		reader, altered, before := r.Source.Connect(), make(chan error), r.Source.GTIDs()
+		reader.Exec("BEGIN; SELECT COUNT(*) FROM t")
+		go func(c *lab.Conn) {
+			altered <- c.TryExec("SET binlog_alter_two_phase=ON; ALTER TABLE t ADD x INT DEFAULT 7 AFTER id, ALGORITHM=COPY")
+		}(r.Source.Connect())
+		lab.Eventually(t, "the first half", func() bool { return r.Source.GTIDs() != before })
+		r.Source.Exec("INSERT INTO u VALUES (1); SET binlog_alter_two_phase=ON")
+		forwarded.SameRows("SELECT * FROM u", "")
+		reader.Exec("COMMIT")
+		require.NoError(t, <-altered)
 		require.Error(t, r.Source.TryExec("ALTER TABLE t ADD y INT DEFAULT 1 FIRST, ADD UNIQUE (x)"))
 		churn(r.Source.Conn, 100)
 		forwarded.SameRows("SELECT id,x,a,c FROM t", "SELECT * FROM t")
@@ -222,6 +262,14 @@ func TestTwoWayReplicationBetweenTableVersions(t *testing.T) {
 		newer.Same("id,a,b,c")
 		newer.SameRows("SELECT * FROM u", "")
 		require.Equal(t, [][]string{{"1", "7"}, {"40", "99"}}, newer.Query("SELECT a,extra FROM t ORDER BY id"))
+
+		// The older side catches up through its own relay, and rows go on both ways.
+		back.Run("alter", older.Name, "ALTER TABLE shop.t ADD extra INT DEFAULT 0 AFTER a")
+		r.Source.Exec("UPDATE t SET extra=id+10")
+		newer.Sync()
+		newer.Exec("INSERT INTO t VALUES (3,4,5,6,7)")
+		older.Sync()
+		newer.Same("*")
 
 		end := *r.Source.End()
 		older.Sync()

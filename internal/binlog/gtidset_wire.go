@@ -67,7 +67,7 @@ func (s *GTIDSet) AppendMySQL(dst []byte) []byte {
 	return dst
 }
 
-// GTIDListUntilReached, in a Gtid_list, tells a replica that its START SLAVE UNTIL position is reached.
+// GTIDListUntilReached is the flag of a Gtid_list that tells a replica that its START SLAVE UNTIL position is reached.
 const GTIDListUntilReached = 1 << 28
 
 // DecodePreviousGTIDs reads what a file says was logged before it: a bare
@@ -81,7 +81,7 @@ func DecodePreviousGTIDs(bare Event) (*GTIDSet, error) {
 		s.Add(GTID{Flavor: MariaDB, Domain: c.Uint32(), Server: c.Uint32(), Sequence: c.Uint64()})
 	}
 	if err := c.Err(); err != nil {
-		return nil, fmt.Errorf("Gtid_list event: %w", err)
+		return nil, fmt.Errorf("event Gtid_list: %w", err)
 	}
 	return s, nil
 }

@@ -36,7 +36,7 @@ func TableMapName(bare Event, f Flavor) (db, table, key []byte, err error) {
 		c.Byte()
 	}
 	if err := c.Err(); err != nil {
-		return nil, nil, nil, fmt.Errorf("Table_map event: %w", err)
+		return nil, nil, nil, fmt.Errorf("event Table_map: %w", err)
 	}
 	return names[0], names[1], bare[rowsPrefixSize:c.Offset()], nil
 }
