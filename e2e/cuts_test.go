@@ -82,7 +82,14 @@ func reloadInsideATransaction(t *testing.T, r *rig.Rig, byGTID bool) {
 	if byGTID {
 		from = nil
 	}
-	replica.AttachThrough(link, from, "SOURCE_HEARTBEAT_PERIOD=30")
+	options := []string{"SOURCE_HEARTBEAT_PERIOD=30"}
+	if r.Kind != lab.MySQL96 {
+		options = append(options, "SOURCE_SSL=0") // a TLS record that is cut gives the replica nothing
+	}
+	if !byGTID && (r.Kind == lab.MySQL80 || r.Kind == lab.MySQL84) {
+		replica.SetGlobal("replica_parallel_workers", "0") // workers take a minute to stop inside a transaction
+	}
+	replica.AttachThrough(link, from, options...)
 	r.Source.Exec(manyEvents(1))
 	replica.Sync()
 
@@ -96,7 +103,7 @@ func reloadInsideATransaction(t *testing.T, r *rig.Rig, byGTID bool) {
 	link.Retarget(r.Addr)
 
 	switch {
-	case !byGTID && r.Kind != lab.MySQL96: // 9.6 comes back from the start of the transaction
+	case !byGTID && r.Kind != lab.MySQL96: // 9.6 keeps TLS, and holds no part
 		replica.Stops("other rules", start.String())
 		replica.Attach(start)
 	case r.Kind == lab.MariaDB:
