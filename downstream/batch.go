@@ -60,7 +60,7 @@ func (s *stream) build(b *batch.Batch, end binlog.Place) *batch.Batch {
 	if b.End == s.at {
 		return nil
 	}
-	b.Uses = s.planner.uses()
+	b.Uses, b.Maker = s.planner.uses(), s.planner.maker()
 	return b
 }
 
@@ -70,6 +70,9 @@ func (s *stream) canSend(b *batch.Batch) bool {
 		return false
 	}
 	s.planner.begin(false)
+	if b.Maker != (batch.Maker{}) && b.Maker == s.planner.maker() {
+		return true
+	}
 	return !slices.ContainsFunc(b.Uses, func(u batch.Use) bool { return !s.planner.agrees(u) })
 }
 

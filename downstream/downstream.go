@@ -28,9 +28,10 @@ type downstream struct {
 	store *store.Store
 	log   hclog.Logger
 
-	memory  *memory
-	emptied *emptiedBranches
-	watch   *watch
+	memory   *memory
+	emptied  *emptiedBranches
+	watch    *watch
+	compiled compiledPlans
 
 	control   atomic.Pointer[control]
 	sentBytes atomic.Uint64

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 
 	"binlog-relay/internal/batch"
 	"binlog-relay/internal/binlog"
@@ -43,13 +42,11 @@ type planner struct {
 	created    table.Name
 }
 
-// plan is a compiled plan, with all that it was compiled from.
+// plan is one stream's use of a compiled plan.
 type plan struct {
-	shape.Table
-	fingerprint [32]byte
+	*compiled
 	// tableMap is the bare event as last seen. It is replaced, never changed: batches refer to it.
 	tableMap binlog.Event
-	input    transform.Input
 
 	era, unit uint64
 	// at is where the unit first used it.
@@ -104,6 +101,15 @@ func (p *planner) uses() []batch.Use {
 	return uses
 }
 
+// maker names all that decides the plans of a downstream with no replica block, but for its rules.
+// It is zero for one with a block, whose plans depend on how far each stream has got.
+func (p *planner) maker() batch.Maker {
+	if p.rules.Introspects {
+		return batch.Maker{}
+	}
+	return batch.Maker{Downstream: p.s.d.name, History: p.historyRevision}
+}
+
 func (p *planner) agrees(u batch.Use) bool {
 	own, err := p.find(u.At, u.TableMap)
 	return err == nil && own.fingerprint == u.Fingerprint
@@ -126,9 +132,11 @@ func (p *planner) find(at binlog.Place, bare binlog.Event) (*plan, error) {
 	found := p.plans[string(key)]
 	// An ALTER gives a table a new id, so comparing that too catches one that was not logged.
 	if found == nil || found.era != p.era || !bytes.Equal(found.tableMap.Body(), bare.Body()) {
-		if found, err = p.refresh(found, at, table.Name{DB: string(db), Table: string(name)}, bare); err != nil {
+		c, err := p.refresh(found, at, db, name, bare)
+		if err != nil {
 			return nil, err
 		}
+		found = &plan{compiled: c, tableMap: bytes.Clone(bare), era: p.era}
 		p.plans[string(key)] = found
 	}
 	if found.unit != p.unit {
@@ -138,62 +146,15 @@ func (p *planner) find(at binlog.Place, bare binlog.Event) (*plan, error) {
 	return found, nil
 }
 
-// refresh returns a plan for a Table_map. It compiles one unless old, which may be nil, was made from the same.
-func (p *planner) refresh(old *plan, at binlog.Place, name table.Name, bare binlog.Event) (*plan, error) {
-	fail := func(err error) (*plan, error) { return nil, &shape.Error{At: at, Table: name, Err: err} }
-	fresh := &plan{Table: shape.Table{Name: name}, tableMap: bytes.Clone(bare), era: p.era}
-	in := &fresh.input
-	if old != nil && bytes.Equal(binlog.TableMapContent(old.tableMap), binlog.TableMapContent(bare)) {
-		in.Map = old.input.Map
-	} else {
-		var err error
-		if in.Map, err = binlog.DecodeTableMap(bare, p.s.shaper.Format.Version.Flavor); err != nil {
-			return fail(err)
-		}
-		old = nil
-	}
-	inUse := old != nil && old.unit == p.unit
-	if inUse && p.mayWait { // the unit is one group, which has one plan for a table
-		fresh.input, fresh.Plan, fresh.fingerprint = old.input, old.Plan, old.fingerprint
-		return fresh, nil
-	}
-	unknown, err := p.gather(in, at, name)
-	if err != nil {
-		return nil, err
-	}
-	if old != nil && sameInput(&old.input, in) {
-		fresh.Plan, fresh.fingerprint = old.Plan, old.fingerprint
-		return fresh, nil
-	}
-	if inUse {
-		return nil, errMustWait // the batch ends before this group
-	}
-	fresh.Plan, err = transform.Compile(*in)
-	if errors.Is(err, transform.ErrNeedsLayout) && unknown != nil {
-		err = unknown
-	}
-	if err == nil {
-		err = p.checkPin(at, name, in, fresh.Plan)
-	}
-	if err != nil {
-		return fail(err)
-	}
-	fresh.fingerprint = fresh.Plan.Fingerprint()
-	if !in.Created && !p.s.observer() {
-		p.s.d.noteMapping(name, fresh.Plan)
-	}
-	return fresh, nil
-}
-
-func sameInput(a, b *transform.Input) bool {
-	return a.Source == b.Source && a.SourceLayout == b.SourceLayout && a.ReplicaLayout == b.ReplicaLayout &&
-		a.Created == b.Created && a.Zone == b.Zone && maps.Equal(a.Rules.Rename, b.Rules.Rename)
-}
-
 // gather completes in, whose Map may be nil. unknown says why it has no source layout.
 func (p *planner) gather(in *transform.Input, at binlog.Place, name table.Name) (unknown, err error) {
-	in.Source, in.Target = p.s.shaper.Format.Version, p.target
-	in.Rules, in.Created = p.rules.Policy.For(name), name == p.created
+	in.Rules = p.rules.Policy.For(name)
+	return p.gatherLayouts(in, at, name)
+}
+
+// gatherLayouts is gather for an input that has the config's rules already.
+func (p *planner) gatherLayouts(in *transform.Input, at binlog.Place, name table.Name) (unknown, err error) {
+	in.Source, in.Target, in.Created = p.s.shaper.Format.Version, p.target, name == p.created
 	if in.Rules.Skip {
 		return nil, nil
 	}

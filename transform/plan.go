@@ -1,22 +1,25 @@
 package transform
 
 import (
+	"sync"
+
 	"binlog-relay/internal/binlog"
 	"binlog-relay/internal/report"
 	"binlog-relay/internal/rewrite"
 )
 
-// Plan rewrites the events that belong to one Table_map. AppendRows is for one
-// goroutine at a time; the other methods only read.
+// Plan rewrites the events that belong to one Table_map. It is safe for concurrent use.
 //
-// A stream holds a plan for every table, and most of them change nothing. So a
+// A downstream holds a plan for every table, and most of them change nothing. So a
 // plan keeps only what each event needs, and drafts the rest again on demand.
 type Plan struct {
 	in          Input
 	fingerprint [32]byte
 	// mapContent replaces that of the Table_map, unless it is nil.
 	mapContent []byte
-	rewriter   *rewrite.Rewriter
+	// rewriting guards rewriter, which keeps what it learns from each event.
+	rewriting sync.Mutex
+	rewriter  *rewrite.Rewriter
 	// unreadable says why the rows cannot be taken apart, if they cannot.
 	unreadable error
 	// keeps says, for each binlog.Change, that no image needs to be changed or checked.
@@ -100,6 +103,8 @@ func (p *Plan) AppendRows(dst []byte, bare binlog.Event) ([]byte, Effect, error)
 	if p.unreadable != nil && p.wholeJSON && len(bare) >= binlog.HeaderSize && bare.Type() == binlog.TypePartialUpdateRows {
 		return dst, Dropped, p.unreadable
 	}
+	p.rewriting.Lock()
+	defer p.rewriting.Unlock()
 	if p.rewriter == nil {
 		d, err := newDraft(p.in)
 		if err != nil {

@@ -21,6 +21,14 @@ type Batch struct {
 	// Uses has each distinct Table_map in it. Another stream may send the batch
 	// if its own plans for these have the same fingerprints.
 	Uses []Use
+	// Maker, unless it is zero, spares a stream with the same one that comparison.
+	Maker Maker
+}
+
+// Maker is a downstream, at a revision of the schema history.
+type Maker struct {
+	Downstream string
+	History    uint64
 }
 
 // Use is a Table_map and the plan that was applied to it.

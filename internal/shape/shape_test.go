@@ -253,6 +253,11 @@ func FuzzGroup(f *testing.F) {
 	f.Add(makeLog("gtid BEGIN note map:k map:s map:d insert:k update:d insert:s! xid"))
 	f.Add(makeLog("gtid zstd BEGIN map:d insert:d! xid"))
 	f.Fuzz(func(t *testing.T, log []byte) {
+		log = bytes.Clone(log)
+		events := memoryLog{bytes: log}
+		for e, err := events.Next(); err == nil; e, err = events.Next() {
+			format.Seal(format.Bare(e)) // a Log's events have right checksums
+		}
 		original := bytes.Clone(log)
 		_, _ = shapeBothWays(t, log, Options{Target: binlog.ParseVersion("5.7.20")})
 		require.Equal(t, original, log, "the log is shared with other streams")
