@@ -8,9 +8,10 @@ import (
 )
 
 var scalePart = part{
-	title: "Growth with the log and the tables: small transactions, no TLS. A GTID start lasts until the log's last transaction arrives.",
+	title: "Growth with the log and the tables: small transactions, no TLS. \"Again\" is reshaping once every table has its plan.\n" +
+		"A GTID start lasts until the log's last transaction arrives.",
 	columns: []string{
-		"source", "tables", "log MB", "ingest s/GB", "unchanged s/GB", "reshaped s/GB", "source s/GB",
+		"source", "tables", "log MB", "ingest s/GB", "unchanged s/GB", "reshaped s/GB", "again s/GB", "source s/GB",
 		"peak MiB", "start-up ms", "GTID start ms", "source GTID start ms",
 	},
 	run: func(s *lab.Script, o options, kind lab.Kind, out *table) {
@@ -44,9 +45,18 @@ func measureScale(s *lab.Script, o options, kind lab.Kind, tables int, sizes []i
 			b.StopRelay()
 		}
 		out.row(string(kind), fmt.Sprint(tables), fmt.Sprintf("%.0f", b.logGB()*1000),
-			figure(median(costs[0].relay)), figure(median(costs[1].relay)), figure(median(costs[2].relay)), figure(median(costs[1].source)),
-			mebibytes(costs[2].peak), millis(median(startUp)), millis(median(relayStart)), millis(median(sourceStart)))
+			figure(median(costs[0].relay)), figure(median(costs[1].relay)), figure(median(costs[2].relay)), figure(b.reshapeAgain(size)),
+			figure(median(costs[1].source)), mebibytes(costs[2].peak), millis(median(startUp)), millis(median(relayStart)), millis(median(sourceStart)))
 	}
+}
+
+// reshapeAgain leaves out what each table costs once: compiling its plan.
+func (b *site) reshapeAgain(transactions int) float64 {
+	b.StartRelay()
+	defer b.StopRelay()
+	b.drain(b.streams()[1], transactions)
+	spent, _ := b.drain(b.streams()[1], transactions)
+	return spent.Seconds() / b.logGB() / float64(b.readers)
 }
 
 func (b *site) gtidStart(e endpoint, gtids string) time.Duration {
