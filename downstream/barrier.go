@@ -95,6 +95,7 @@ func (s *stream) loadLayout(cache *schemacache.Cache, name table.Name) (layout *
 	if err := s.waitApplied(s.state.LastDDL, "the DDL"); err != nil {
 		return nil, err
 	}
+	denied := false
 	err = s.await(func(ctx context.Context) (string, error) {
 		err := s.control.replica.with(ctx, func(ctx context.Context, conn *client.Conn) (err error) {
 			if layout, err = cache.Load(ctx, conn, name); err == nil && !s.observer() {
@@ -104,6 +105,10 @@ func (s *stream) loadLayout(cache *schemacache.Cache, name table.Name) (layout *
 		})
 		if grant := new(schemacache.GrantError); err != nil && !errors.As(err, &grant) {
 			return unanswered(err), nil
+		}
+		if err != nil && !denied {
+			denied = true // the session may be older than the GRANT, and the next one is new
+			return err.Error(), nil
 		}
 		return "", err
 	})

@@ -182,6 +182,9 @@ func TestGrantAndTimeZoneChangesOnTheReplicaAreTakenUp(t *testing.T) {
 		r.Start()
 		r.Source.Exec("SET timestamp=86400; INSERT INTO t VALUES (0)")
 		replica.Stops("GRANT REFERENCES")
+		lab.Eventually(t, "a session from before the GRANT", func() bool {
+			return replica.Value("SELECT COUNT(*) FROM information_schema.processlist WHERE user='blind'") != "0"
+		})
 		replica.Unlogged("GRANT REFERENCES ON *.* TO blind")
 		replica.Replication("START REPLICA")
 		replica.Same("id")
