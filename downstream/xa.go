@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"binlog-relay/internal/binlog"
 	"binlog-relay/internal/client"
@@ -136,6 +137,7 @@ func (s *stream) checkCompletion(o *shape.Outcome) error {
 				"Was it seeded in between? Seed it again, or add the rows by hand and run: binlog-relay resume %s --withhold",
 				branch.XID.Describe(), s.d.describe(branch.At), s.d.name)})
 		}
+		s.d.warn("the replica does not hold the XA branch " + branch.XID.Describe() + ", so its completion goes out empty")
 		if err := s.persist(func() error { return s.d.emptied.set(branch, true) }); err != nil {
 			return err
 		}
@@ -153,13 +155,17 @@ func (s *stream) replicaHolds(branch binlog.Branch) (bool, error) {
 	if err := s.waitApplied(binlog.Place{File: branch.At.File, Offset: branch.At.Offset + 1}, "the XA PREPARE"); err != nil {
 		return false, err
 	}
-	held := true
+	// A replica can show the prepare's GTID a moment before it lists the branch.
+	const patience = 3 * time.Second
+	held, began := true, time.Now()
 	err := s.await(func(ctx context.Context) (string, error) {
 		prepared, err := r.preparedXA(ctx)
 		if err != nil && client.Code(err) == 0 {
 			return unanswered(err), nil
 		}
-		held = err != nil || slices.Contains(prepared, branch.XID)
+		if held = err != nil || slices.Contains(prepared, branch.XID); !held && time.Since(began) < patience {
+			return "the replica does not list the XA branch " + branch.XID.Describe(), nil
+		}
 		return "", nil
 	})
 	if err == nil && !held && s.shaper.Format.Version.Flavor == binlog.MariaDB {
