@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 
 	"binlog-relay/internal/binlog"
@@ -9,7 +10,14 @@ import (
 const (
 	mysqlAsksServerID = "SELECT @@GLOBAL.SERVER_ID"
 	mariaAsksServerID = "SHOW VARIABLES LIKE 'SERVER_ID'"
+	// serverLibrary is what the client inside a server of either flavour calls itself, as MySQL's tools do.
+	serverLibrary = "libmysql"
 )
+
+// errLostSession ends a connection with no answer, so that a replica starts again. If the link
+// breaks while a replica is setting up its session, its client library silently connects anew and
+// goes on from there. The dump would then lack what it said before, its GTIDs included.
+var errLostSession = errors.New("the client asked for the log without setting up its session")
 
 // clientSigns is the evidence of what kind of client a session has. Stock replicas
 // give themselves away by the exact words of their first two questions: they
@@ -33,6 +41,12 @@ func (s *clientSigns) observe(sql string) {
 
 // replica returns the version of a stock replica, and zero for any other client.
 func (c *session) replica() binlog.Version {
+	if c.client.flavor == 0 && c.client.registered && c.client.library == serverLibrary {
+		// It reconnected after its first questions: see errLostSession.
+		if c.client.flavor = binlog.MySQL; !c.sql.User("mariadb_slave_capability").Null() {
+			c.client.flavor = binlog.MariaDB
+		}
+	}
 	if c.client.flavor == 0 || !c.client.registered {
 		return binlog.Version{}
 	}

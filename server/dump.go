@@ -21,6 +21,10 @@ var errReplaced = errors.New("a replica with the same server_uuid or server_id h
 
 func (c *session) dump(ctx context.Context, code byte, body []byte) error {
 	request, err := c.dumpRequest(code, body)
+	if errors.Is(err, errLostSession) {
+		c.server.warn("dump refused", "client", c.socket.RemoteAddr(), "user", c.user, "reason", err)
+		return err
+	}
 	if err != nil {
 		return c.endDump(err)
 	}

@@ -1,9 +1,11 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"strconv"
@@ -158,6 +160,26 @@ func TestRefusedRequests(t *testing.T) {
 	assert.Contains(t, ready(my, "SET @slave_connect_state=''").startDump(0, 1).dumpError(), "the source is MySQL")
 	assert.Contains(t, ready(maria).command(mysql.COM_BINLOG_DUMP_GTID, make([]byte, 18)).dumpError(), "the source is MariaDB")
 	assert.Contains(t, ready(maria, "SET @slave_connect_state='x'").startDump(0, 1).dumpError(), "@slave_connect_state")
+}
+
+func TestReplicaThatLostItsSessionStartsAgainOrIsRecognised(t *testing.T) {
+	r := start(t, mariaVersion)
+	reconnected := func() *rawClient {
+		c := r.dial()
+		hello := helloPacket(user, mysql.AUTH_NATIVE_PASSWORD, mysql.CalcNativePassword(c.nonce, []byte(password)))
+		attributes := func(name string) []byte {
+			return appendText(nil, string(appendText(appendText(nil, "_client_name"), name)))
+		}
+		require.Equal(t, okPacket(""), c.exchange(bytes.Replace(hello, attributes("test"), attributes(serverLibrary), 1)))
+		return c
+	}
+	answer, _ := io.ReadAll(reconnected().startDump(0, 7).conn)
+	require.Empty(t, answer)
+
+	c := reconnected().sql(announceChecksum, "SET @mariadb_slave_capability=4")
+	require.Equal(t, okPacket(""), c.command(mysql.COM_REGISTER_SLAVE, append([]byte{7}, make([]byte, 16)...)).next())
+	c.startDump(0, 7)
+	require.Equal(t, binlog.MariaDB, r.request().Replica.Flavor)
 }
 
 func TestBinlogSyncer(t *testing.T) {

@@ -99,7 +99,7 @@ func (h *hello) readAttributes(data []byte) {
 // MySQL 8 or 9. Any MySQL client that lacks the native method asks for it.
 func (h *hello) bestMethod() string {
 	major := binlog.ParseVersion(h.version).Major
-	modern := h.library == "libmysql" && h.method != "" && (major == 8 || major == 9)
+	modern := h.library == serverLibrary && h.method != "" && (major == 8 || major == 9)
 	if modern || h.method == mysql.AUTH_CACHING_SHA2_PASSWORD {
 		return mysql.AUTH_CACHING_SHA2_PASSWORD
 	}

@@ -35,6 +35,9 @@ func (c *session) dumpRequest(code byte, body []byte) (*DumpRequest, error) {
 	r.NonBlocking = flags&flagNonBlocking != 0 || r.ServerID == 0 // the older way to ask
 
 	checksum := c.eitherVariable("source_binlog_checksum", "master_binlog_checksum")
+	if checksum.Null() && c.client.library == serverLibrary {
+		return nil, errLostSession
+	}
 	if checksum.Null() && c.identity.Source.Checksum {
 		return nil, errors.New("the log has checksums, and the client has not said that it reads them; " +
 			"it must first run SET @master_binlog_checksum = @@global.binlog_checksum")

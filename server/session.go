@@ -111,7 +111,7 @@ func (c *session) query(sql string) error {
 	c.client.observe(sql)
 	// A MySQL replica would trip over MariaDB's lack of gtid_mode before the dump.
 	// An error for this question is one that it shows, and stops at.
-	if sql == mysqlAsksServerID && c.client.library == "libmysql" {
+	if sql == mysqlAsksServerID && c.client.library == serverLibrary {
 		if err := c.checkFlavor(c.client.flavor); err != nil {
 			return mysql.NewError(mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG, err.Error())
 		}

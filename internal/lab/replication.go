@@ -80,6 +80,9 @@ func (s *Server) Follow(addr, user, password string, from *Position, options ...
 		fmt.Sprintf("SOURCE_HOST='%s', SOURCE_PORT=%s, SOURCE_USER='%s', SOURCE_PASSWORD='%s'", host, port, user, password),
 		"SOURCE_CONNECT_RETRY=1, SOURCE_HEARTBEAT_PERIOD=0.2",
 	}
+	if s.Kind == MariaDB && !slices.ContainsFunc(options, func(o string) bool { return strings.Contains(o, "SOURCE_SSL=") }) {
+		clauses = append(clauses, "SOURCE_SSL=0") // a reset leaves this as the last test had it
+	}
 	byGTID, byPosition := "SOURCE_USE_GTID=slave_pos", "SOURCE_USE_GTID=no"
 	if s.Kind != MariaDB {
 		byGTID, byPosition = "SOURCE_AUTO_POSITION=1", "SOURCE_AUTO_POSITION=0"
