@@ -34,7 +34,7 @@ func (s *stream) startByGTID(have *binlog.GTIDSet) error {
 	}
 	if s.mayHoldPart {
 		if next, _ := nextGroup(s.store, at, have); s.mayHoldPartAt(next) {
-			s.introduceKeepingPosition()
+			s.introduceKeepingPosition(next)
 			return nil
 		}
 	}

@@ -20,7 +20,8 @@ func (s *stream) mayHoldPartAt(at binlog.Place) bool {
 
 // introduceKeepingPosition starts the stream of a replica that may hold part of a group.
 // The usual start would set its read position back, and its next request would hide the part.
-func (s *stream) introduceKeepingPosition() {
+func (s *stream) introduceKeepingPosition(part binlog.Place) {
+	s.partAt = part
 	s.out.jump(s.file.Name, s.req.Offset, s.req.ServerID, s.shaper.Format)
 	s.out.begun = false // until the group has been sent
 	s.advance(later(s.at, binlog.Place{File: s.at.File, Offset: binlog.FirstOffset + uint64(len(s.out.description))}))

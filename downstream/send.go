@@ -46,7 +46,7 @@ func (s *stream) sendUngrouped(event binlog.Event) error {
 		return err
 	}
 	end := binlog.Place{File: s.at.File, Offset: s.at.Offset + uint64(len(event))}
-	if event.Type() == binlog.TypeIncident && s.pastIncident() {
+	if t := event.Type(); t == binlog.TypeIncident && s.pastIncident() || t != binlog.TypeIncident && s.at.Before(s.partAt) {
 		s.advance(end)
 		return nil
 	}

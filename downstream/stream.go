@@ -50,6 +50,9 @@ type stream struct {
 	replaying bool
 	// mayHoldPart is set until the first group has gone to a replica that may hold some of it already.
 	mayHoldPart bool
+	// partAt is where that group starts, if the replica's request shows a part. No event before it is sent:
+	// it would land inside the group, and MariaDB would count a lone GTID as applied without its statement.
+	partAt binlog.Place
 
 	reader  *store.Reader
 	shaper  shape.Shaper

@@ -163,3 +163,27 @@ func TestStalledReplicaDelaysNobody(t *testing.T) {
 		require.LessOrEqual(t, r.PeakMemory(), uint64(256<<20))
 	})
 }
+
+// MariaDB counts a statement's GTID as applied at whatever event comes next. If that is not the
+// statement, and the relay log is dropped before the statement arrives, the statement is lost.
+func TestNothingComesBetweenAGTIDAndItsStatementAfterACut(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		r.Source.Unlogged("CREATE TABLE t (" + abc + ")")
+		replica := r.Replica("CREATE TABLE t ("+ac+")", "")
+		r.StartRelay()
+		link := rig.Forward(t, r.Addr)
+		replica.AttachThrough(link, nil, "SOURCE_HEARTBEAT_PERIOD=30")
+		prepareXA(r.Source.Conn, "'torn'", "INSERT INTO t VALUES (1,2,3,4)")
+		replica.Sync()
+		link.CutIn(70) // the GTID event, and the start of the statement
+		r.Source.Exec("XA COMMIT 'torn'")
+		replica.Same("id,a,c")
+		require.Equal(t, 1, link.Cuts())
+
+		log := string(replica.RelayLog())
+		statement := strings.LastIndex(log, "XA COMMIT")
+		between := log[strings.LastIndex(log[:statement], "torn"):statement]
+		// The replica writes one Rotate of its own there. The file's Binlog_checkpoint would name it again.
+		require.Equal(t, 1, strings.Count(between, r.Origin.File))
+	}, lab.MariaDB)
+}
