@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"syscall"
 	"time"
 
 	gomysql "github.com/go-mysql-org/go-mysql/client"
@@ -182,4 +183,12 @@ func (b *budgetConn) Read(p []byte) (int, error) {
 	n, err := b.Conn.Read(p)
 	b.left -= n
 	return n, err
+}
+
+// SyscallConn keeps the socket within reach under TLS, for the dump's socket options.
+func (b *budgetConn) SyscallConn() (syscall.RawConn, error) {
+	if socket, ok := b.Conn.(syscall.Conn); ok {
+		return socket.SyscallConn()
+	}
+	return nil, errors.ErrUnsupported
 }

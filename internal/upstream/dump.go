@@ -126,7 +126,7 @@ func (d *dump) Read(buf []byte) (n int, err error) {
 	if err := d.conn.SetReadDeadline(time.Now().Add(patience)); err != nil {
 		return 0, err
 	}
-	d.last, err = d.conn.Read(buf)
+	d.last, err = readBurst(d.conn, buf)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = fmt.Errorf("the source sent nothing, not even a heartbeat, for %s", patience)
 	}

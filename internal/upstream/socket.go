@@ -30,13 +30,33 @@ func letSocketFill(conn net.Conn) {
 	setWakeLevel(conn, 1)
 }
 
-// setWakeLevel only saves work, so it ignores a socket that does not support it.
-func setWakeLevel(conn net.Conn, bytes int) {
-	socket, ok := socketOf(conn).(syscall.Conn)
-	if !ok {
-		return
+// readBurst reads what has arrived. TLS hands over one record at a time, which
+// would look like a source that has little to send.
+func readBurst(conn net.Conn, buf []byte) (int, error) {
+	const recordSize = 16 << 10
+	n, err := conn.Read(buf)
+	_, secure := conn.(*tls.Conn)
+	for more := n; secure && err == nil && more >= recordSize/2 && len(buf)-n >= recordSize && hasUnread(conn); n += more {
+		more, err = conn.Read(buf[n:])
 	}
-	if raw, err := socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVLOWAT, bytes) })
+	return n, err
+}
+
+func hasUnread(conn net.Conn) bool {
+	unread := 0
+	onSocket(conn, func(fd int) { unread, _ = unix.IoctlGetInt(fd, unix.SIOCINQ) })
+	return unread > 0
+}
+
+func setWakeLevel(conn net.Conn, bytes int) {
+	onSocket(conn, func(fd int) { _ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVLOWAT, bytes) })
+}
+
+// onSocket is for calls that only save work, so it ignores a connection that has no socket.
+func onSocket(conn net.Conn, call func(fd int)) {
+	if socket, ok := socketOf(conn).(syscall.Conn); ok {
+		if raw, err := socket.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { call(int(fd)) })
+		}
 	}
 }
