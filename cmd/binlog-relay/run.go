@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -57,6 +59,7 @@ func (a *app) run(cmd *cobra.Command, format, level string) error {
 	// A log collector that goes away must not take the relay with it.
 	signal.Ignore(syscall.SIGPIPE)
 
+	postponeFirstCollection()
 	config, err := a.loadConfig()
 	if err != nil {
 		return err
@@ -73,6 +76,15 @@ func (a *app) run(cmd *cobra.Command, format, level string) error {
 		cmd.Root().SetErr(io.Discard)
 	}
 	return err
+}
+
+// postponeFirstCollection lets the heap reach 16 MiB, not 4, before the collector first runs.
+// Start-up fills that with buffers that stay in use, so collecting would find nothing.
+func postponeFirstCollection() {
+	if os.Getenv("GOGC") == "" {
+		usual := debug.SetGCPercent(400)
+		runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	}
 }
 
 func newLogger(w io.Writer, format, level string) hclog.Logger {

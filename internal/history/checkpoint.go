@@ -126,5 +126,6 @@ func (c *core) trim(before binlog.Place) (trimmed bool) {
 		}
 	}
 	clear(c.byMapKey)
+	c.lastMapped = nil
 	return trimmed
 }

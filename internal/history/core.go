@@ -42,8 +42,9 @@ type core struct {
 	source      binlog.Version
 	gtidEvent   binlog.Event // of the current group; only DDL needs it decoded
 	temporaries ddl.Temporaries
-	// byMapKey finds a timeline from the bytes of a Table_map.
-	byMapKey map[string]*timeline
+	// byMapKey finds a timeline from the bytes of a Table_map, and lastMapped is the last that it found.
+	byMapKey   map[string]*timeline
+	lastMapped *timeline
 	// idSeries counts the restarts and flushes that gave every table a new id.
 	idSeries uint32
 
@@ -87,6 +88,7 @@ func (c *core) beginEra(e era, carry bool) {
 	}
 	c.eras, c.erasChanged = append(c.eras, e), true
 	clear(c.byMapKey)
+	c.lastMapped = nil
 	for _, t := range c.tables {
 		v := version{From: e.From, Logged: true, Open: true, Why: e.unread()}
 		if last := t.last(); carry && last.unknown() {

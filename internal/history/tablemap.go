@@ -12,24 +12,38 @@ import (
 // tableMap takes a Table_map. One that is like the table's last costs a map
 // lookup and a comparison of bytes.
 func (c *core) tableMap(bare binlog.Event, at binlog.Place) error {
-	db, name, key, err := binlog.TableMapName(bare, c.source.Flavor)
+	id, err := binlog.TableID(bare)
 	if err != nil {
 		return err
+	}
+	// The content has the table's name, so most Table_maps need no other look.
+	t, content := c.lastMapped, binlog.TableMapContent(bare)
+	if t == nil || len(t.checked) == 0 || !bytes.Equal(content, t.checked) {
+		if t, err = c.mapped(bare); err != nil {
+			return err
+		}
+		if c.lastMapped = t; !bytes.Equal(content, t.checked) {
+			c.check(t, bare, at)
+			t.checked = append(t.checked[:0], content...)
+		}
+	}
+	if this := (tableID{c.idSeries, id}); this != t.id || !t.hasID || t.unproven != nil {
+		c.takeID(t, this, at, bare.Time())
+	}
+	return nil
+}
+
+func (c *core) mapped(bare binlog.Event) (*timeline, error) {
+	db, name, key, err := binlog.TableMapName(bare, c.source.Flavor)
+	if err != nil {
+		return nil, err
 	}
 	t := c.byMapKey[string(key)]
 	if t == nil {
 		t = c.existing(c.era().key(table.Name{DB: string(db), Table: string(name)}))
 		c.byMapKey[string(key)] = t
 	}
-	if content := binlog.TableMapContent(bare); !bytes.Equal(content, t.checked) {
-		c.check(t, bare, at)
-		t.checked = append(t.checked[:0], content...)
-	}
-	id, err := binlog.TableID(bare)
-	if this := (tableID{c.idSeries, id}); this != t.id || !t.hasID || t.unproven != nil {
-		c.takeID(t, this, at, bare.Time())
-	}
-	return err
+	return t, nil
 }
 
 // check compares a Table_map with the table's last version, and begins another if they disagree.

@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// Between 2 and 8 MiB of stretches stay in memory while no reader is in them.
-	fewestSpares, sparesPerReader, mostSpares = 4, 4, 16
+	// Between 2.5 and 8 MiB of stretches stay in memory while no reader is in them.
+	fewestSpares, sparesPerReader, mostSpares = 5, 4, 16
 	// stretchesPerWake is how often Grown fires: well before the fewest spares are used up.
-	stretchesPerWake = 1
+	stretchesPerWake = 2
 	// maxPooledEvent is the largest buffer that is kept for the next large event.
 	maxPooledEvent = 4 << 20
 )

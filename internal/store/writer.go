@@ -66,7 +66,10 @@ func (w *Writer) add(e binlog.Event, verified bool) error {
 	if err == nil && !w.scanner.Inside() {
 		err = w.reachBoundary(step)
 	}
-	return w.settle(err)
+	if err != nil {
+		return w.settle(err)
+	}
+	return nil
 }
 
 func (w *Writer) check(e binlog.Event, verified bool) (_ binlog.Step, err error) {
