@@ -41,6 +41,24 @@ func debianProgram(t T, name string, packages ...string) string {
 	return path
 }
 
+// MariaDBPlugins returns the folder of the plugins that ship with MariaDB. Debian has
+// them in the package that starts a system service, so that one is only ever unpacked.
+func MariaDBPlugins(t T) string {
+	t.Helper()
+	const folder, sample = "usr/lib/mysql/plugin", "file_key_management.so"
+	defer lock(t, "debian")()
+	home := filepath.Join(cacheDir(t), "mariadb-plugins")
+	unpacked := filepath.Join(home, "root", folder)
+	for _, dir := range []string{"/" + folder, "/usr/lib64/mariadb/plugin", "/usr/lib/mariadb/plugin", unpacked} {
+		if exists(filepath.Join(dir, sample)) {
+			return dir
+		}
+	}
+	t.Logf("unpacking mariadb-server into %s", home)
+	Must(t, aptUnpack(home, []string{"mariadb-server"}))
+	return unpacked
+}
+
 func systemProgram(name string) (string, bool) {
 	// An ordinary user's PATH lacks the folders that hold servers.
 	for _, candidate := range []string{name, "/usr/sbin/" + name, "/usr/libexec/" + name} {

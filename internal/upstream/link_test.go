@@ -246,7 +246,8 @@ func TestMySQLWithoutGTIDs(t *testing.T) {
 func TestEncryptedMariaDBLogIsStoredInPlainText(t *testing.T) {
 	keys := filepath.Join(lab.TempDir(t), "keys")
 	require.NoError(t, os.WriteFile(keys, []byte("1;"+strings.Repeat("ab", 32)+"\n"), 0o600))
-	s := lab.Start(t, lab.MariaDB, "--plugin-load-add=file_key_management", "--file-key-management-filename="+keys, "--encrypt-binlog")
+	s := lab.Start(t, lab.MariaDB, "--plugin-dir="+lab.MariaDBPlugins(t), "--plugin-load-add=file_key_management",
+		"--file-key-management-filename="+keys, "--encrypt-binlog")
 	s.Unlogged(createTable)
 	r := startRelay(t, account(s.Addr))
 	r.reaches(s.Position)

@@ -24,6 +24,7 @@ func main() {
 				lab.Program(s, kind, "mysqld")
 				lab.Program(s, kind, "mysql")
 			}
+			lab.MariaDBPlugins(s)
 			lab.OnlineSchemaChange(s)
 			lab.Chromium(s)
 		case len(args) == 1 && args[0] == "golangci-lint":
