@@ -3,11 +3,16 @@ package downstream
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"binlog-relay/internal/batch"
 	"binlog-relay/internal/binlog"
 	"binlog-relay/internal/shape"
 )
+
+// leaderPause keeps streams together that catch up at about the same speed, so that they
+// go on sharing batches. One that is slower drops out of the cache, and then delays nobody.
+const leaderPause = time.Millisecond
 
 var scratchBatches = sync.Pool{New: func() any { return new(batch.Batch) }}
 
@@ -16,27 +21,36 @@ func (s *stream) sendBatch(end binlog.Place) (sent bool, err error) {
 	if s.mayHoldPart || s.skip.until != nil {
 		return false, nil
 	}
+	if s.d.set.streams.Load() > 1 {
+		return s.sendSharedBatch(end)
+	}
+	scratch := scratchBatches.Get().(*batch.Batch)
+	defer scratchBatches.Put(scratch)
+	if s.build(scratch, end) == nil {
+		return false, nil
+	}
+	return true, s.writeBatch(scratch)
+}
+
+func (s *stream) sendSharedBatch(end binlog.Place) (sent bool, err error) {
 	var scratch *batch.Batch
-	defer func() {
-		if scratch != nil {
-			scratchBatches.Put(scratch)
-		}
-	}()
-	build := func() *batch.Batch {
+	cache := &s.d.set.batches
+	b := cache.Get(batch.Key{Start: s.at, Rules: s.control.rules.Hash, Options: s.shaper.Options}, s.canSend, func() *batch.Batch {
 		scratch = scratchBatches.Get().(*batch.Batch)
 		return s.build(scratch, end)
-	}
-	var b *batch.Batch
-	if s.d.set.streams.Load() > 1 {
-		b = s.d.set.batches.Get(batch.Key{Start: s.at, Rules: s.control.rules.Hash, Options: s.shaper.Options}, s.canSend, build)
-	} else {
-		b = build()
+	})
+	if scratch != nil {
+		scratchBatches.Put(scratch)
 	}
 	if b == nil {
 		return false, nil
 	}
-	defer b.Frames.Release()
-	return true, s.writeBatch(b)
+	err = s.writeBatch(b)
+	cache.Done(b)
+	if scratch != nil && b.Frames.Size() >= batch.Span/4 && b.End.Before(end) && cache.Straggling() {
+		time.Sleep(leaderPause)
+	}
+	return true, err
 }
 
 // build fills b, and returns it unless it is empty. It never waits. It stops
@@ -47,15 +61,25 @@ func (s *stream) build(b *batch.Batch, end binlog.Place) *batch.Batch {
 	limit := binlog.Place{File: s.at.File, Offset: (s.at.Offset/batch.Span + 1) * batch.Span}
 	s.planner.begin(false)
 	s.reader.Seek(s.at)
+	take := func(g *binlog.Group) bool {
+		if g.DDL || g.XA != binlog.NotXA || s.skip.concerns(g.GTID) || s.req.GTIDs != nil && g.GTID.Flavor == 0 {
+			return false
+		}
+		b.GTIDs.Add(g.GTID)
+		return true
+	}
 	for limit = earlier(limit, end); b.End.Before(limit); {
 		mark := b.Mark()
 		o, err := s.shaper.Frame(&b.Run)
-		if g := &o.Group; err != nil || g.DDL || g.XA != binlog.NotXA || s.skip.concerns(g.GTID) || s.req.GTIDs != nil && g.GTID.Flavor == 0 {
+		if err != nil || !take(&o.Group) {
 			b.Truncate(mark)
 			break
 		}
 		b.End, b.Changed = o.End, b.Changed || o.Form != shape.Unchanged
-		b.GTIDs.Add(o.Group.GTID)
+		if s.shaper.Verbatim && b.End.Before(limit) {
+			b.End.Offset += uint64(s.shaper.Copy(&b.Run, s.reader.Buffered(), int(limit.Offset-b.End.Offset), take))
+			s.reader.Seek(b.End)
+		}
 	}
 	if b.End == s.at {
 		return nil

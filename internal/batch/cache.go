@@ -10,7 +10,7 @@ import (
 	"binlog-relay/internal/wire"
 )
 
-// Batch is a run of ordinary transactions, ready to send. It does not change once it is in a Cache.
+// Batch is a run of ordinary transactions, ready to send. Its exported fields do not change once it is in a Cache.
 type Batch struct {
 	shape.Run
 	// End is the place after its last group.
@@ -23,6 +23,10 @@ type Batch struct {
 	Uses []Use
 	// Maker, unless it is zero, spares a stream with the same one that comparison.
 	Maker Maker
+
+	key Key
+	// senders counts the streams between Get and Done. Cache.mu guards it.
+	senders int
 }
 
 // Maker is a downstream, at a revision of the schema history.
@@ -60,14 +64,14 @@ type Cache struct {
 	arena wire.Arena
 
 	mu sync.Mutex
-	// ready has the batches for each key, and order their keys; both oldest first.
+	// ready has the batches for each key, and order has them all; both oldest first.
 	ready    map[Key][]*Batch
-	order    []Key
+	order    []*Batch
 	bytes    int
 	building map[Key]*sync.WaitGroup
 }
 
-// Get returns a batch for key that suits the caller, who releases its Frames after use.
+// Get returns a batch for key that suits the caller, who calls Done after use.
 // Failing that it keeps, and returns, a copy of what build makes, unless that is nil.
 // Others wait for build, so it must not wait for anything but the disk.
 func (c *Cache) Get(key Key, suits func(*Batch) bool, build func() *Batch) *Batch {
@@ -75,7 +79,7 @@ func (c *Cache) Get(key Key, suits func(*Batch) bool, build func() *Batch) *Batc
 	if claim != nil {
 		defer c.unclaim(key, claim)
 	}
-	if i := slices.IndexFunc(found, suits); i >= 0 && c.hold(key, found[i]) {
+	if i := slices.IndexFunc(found, suits); i >= 0 && c.hold(found[i]) {
 		return found[i]
 	}
 	made := build()
@@ -83,10 +87,37 @@ func (c *Cache) Get(key Key, suits func(*Batch) bool, build func() *Batch) *Batc
 		return nil
 	}
 	kept := *made
-	kept.Frames = c.arena.Keep(&made.Frames)
+	kept.Frames, kept.key, kept.senders = c.arena.Keep(&made.Frames), key, 1
 	kept.Frames.Hold()
-	c.add(key, &kept)
+	c.add(&kept)
 	return &kept
+}
+
+// Done ends the use of a batch from Get.
+func (c *Cache) Done(b *Batch) {
+	c.mu.Lock()
+	b.senders--
+	c.mu.Unlock()
+	b.Frames.Release()
+}
+
+// Straggling reports whether a stream that is using others' batches has fallen so far
+// behind that it will soon have to build its own.
+func (c *Cache) Straggling() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	newer := c.bytes
+	for _, b := range c.order {
+		if newer -= b.Frames.Size(); newer < maxBytes/2 {
+			break
+		}
+		if next := b.key; b.senders > 0 {
+			if next.Start = b.End; len(c.ready[next]) > 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // find waits for a batch that is being built. If there is none at all, the caller gets the claim to build it.
@@ -119,28 +150,30 @@ func (c *Cache) unclaim(key Key, claim *sync.WaitGroup) {
 }
 
 // hold fails for a batch that has made room for others since it was found.
-func (c *Cache) hold(key Key, b *Batch) bool {
+func (c *Cache) hold(b *Batch) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	kept := slices.Contains(c.ready[key], b)
+	kept := slices.Contains(c.ready[b.key], b)
 	if kept {
+		b.senders++
 		b.Frames.Hold()
 	}
 	return kept
 }
 
-func (c *Cache) add(key Key, b *Batch) {
+func (c *Cache) add(b *Batch) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.ready[key], c.order = append(c.ready[key], b), append(c.order, key)
+	c.ready[b.key], c.order = append(c.ready[b.key], b), append(c.order, b)
 	for c.bytes += b.Frames.Size(); c.bytes > maxBytes || len(c.order) > maxBatches; {
 		c.dropOldest()
 	}
 }
 
 func (c *Cache) dropOldest() {
-	key := c.order[0]
+	key := c.order[0].key
 	batches := c.ready[key]
+	c.order[0] = nil
 	c.order, c.bytes = c.order[1:], c.bytes-batches[0].Frames.Size()
 	batches[0].Frames.Release()
 	if len(batches) == 1 {

@@ -35,7 +35,7 @@ func TestOneStreamBuildsForAll(t *testing.T) {
 			for offset := range 50 {
 				b := cache.Get(keyAt(offset), anyBatch, func() *Batch { builds.Add(1); return sized(Span, byte(offset))() })
 				assert.EqualValues(t, offset, b.Frames.EventAt(wire.Mark{})[Span-1])
-				b.Frames.Release()
+				cache.Done(b)
 			}
 		})
 	}
@@ -57,10 +57,45 @@ func TestBatchInUseOutlastsItsPlaceInTheCache(t *testing.T) {
 	const size = 1 << 20
 	held := cache.Get(keyAt(0), anyBatch, sized(size, 7))
 	for offset := 1; offset <= maxBytes/size; offset++ {
-		cache.Get(keyAt(offset), anyBatch, sized(size, 1)).Frames.Release()
+		cache.Done(cache.Get(keyAt(offset), anyBatch, sized(size, 1)))
 	}
 	require.Nil(t, cache.Get(keyAt(0), anyBatch, func() *Batch { return nil }))
 	cache.Clear()
 	require.Equal(t, size, bytes.Count(held.Frames.EventAt(wire.Mark{}), []byte{7}))
-	held.Frames.Release()
+	cache.Done(held)
+}
+
+func TestOnlyAStreamOnTheTrailStraggles(t *testing.T) {
+	var cache Cache
+	defer cache.Clear()
+	const size = 1 << 20
+	get := func(offset int) *Batch {
+		return cache.Get(keyAt(offset), anyBatch, func() *Batch {
+			b := sized(size, 1)()
+			b.End = keyAt(offset + 1).Start
+			return b
+		})
+	}
+	next := 1
+	lead := func(batches int) {
+		for range batches {
+			cache.Done(get(next))
+			next++
+		}
+	}
+	const quarter = maxBytes / size / 4
+	alone, follower := get(1000), get(0)
+	lead(quarter)
+	require.False(t, cache.Straggling(), "near the leader")
+	lead(2 * quarter)
+	require.True(t, cache.Straggling())
+	cache.Done(follower)
+	require.False(t, cache.Straggling(), "a stream that builds its own batches")
+
+	stalled := get(1)
+	require.True(t, cache.Straggling())
+	lead(2 * quarter)
+	require.False(t, cache.Straggling(), "a stream that has dropped out of the cache")
+	cache.Done(stalled)
+	cache.Done(alone)
 }

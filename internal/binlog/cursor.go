@@ -17,9 +17,13 @@ func NewCursor(buf []byte) Cursor { return Cursor{buf: buf} }
 // Err reports whether a read failed.
 func (c *Cursor) Err() error {
 	if c.failed {
-		return fmt.Errorf("truncated or malformed at byte %d of %d", c.at, len(c.buf))
+		return c.failure()
 	}
 	return nil
+}
+
+func (c *Cursor) failure() error {
+	return fmt.Errorf("truncated or malformed at byte %d of %d", c.at, len(c.buf))
 }
 
 // Fail marks the field just read as malformed.
@@ -67,10 +71,20 @@ func (c *Cursor) Byte() byte {
 }
 
 // Uint16 reads two bytes.
-func (c *Cursor) Uint16() uint16 { return uint16(c.Uint(2)) }
+func (c *Cursor) Uint16() uint16 {
+	if b := c.Bytes(2); b != nil {
+		return le.Uint16(b)
+	}
+	return 0
+}
 
 // Uint32 reads four bytes.
-func (c *Cursor) Uint32() uint32 { return uint32(c.Uint(4)) }
+func (c *Cursor) Uint32() uint32 {
+	if b := c.Bytes(4); b != nil {
+		return le.Uint32(b)
+	}
+	return 0
+}
 
 // Uint64 reads eight bytes.
 func (c *Cursor) Uint64() uint64 {

@@ -108,6 +108,18 @@ func (t Type) BeginsGroup() bool {
 // that it has at least HeaderSize bytes; the accessors rely on that.
 type Event []byte
 
+// FirstEvent returns the event that data starts with, or nil if it is not all there.
+func FirstEvent(data []byte) Event {
+	if len(data) < HeaderSize {
+		return nil
+	}
+	n := uint64(Event(data).Length())
+	if n < HeaderSize || n > uint64(len(data)) {
+		return nil
+	}
+	return data[:n:n]
+}
+
 // Time is when the event's statement began, in seconds since 1970.
 func (e Event) Time() uint32 { return le.Uint32(e) }
 

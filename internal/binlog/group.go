@@ -72,6 +72,15 @@ type Scanner struct {
 // Inside reports whether a group has begun and not ended.
 func (s *Scanner) Inside() bool { return s.inside }
 
+// inert marks the types that never begin, end or describe a group: most of any log.
+var inert = [256]bool{
+	TypeTableMap: true, TypeAnnotateRows: true, TypeRowsQuery: true, TypePartialUpdateRows: true,
+	TypeWriteRowsV1: true, TypeUpdateRowsV1: true, TypeDeleteRowsV1: true, TypeWriteRows: true, TypeUpdateRows: true, TypeDeleteRows: true,
+}
+
+// Ignores reports whether Step would return Continues for any event of type t, and change nothing.
+func (s *Scanner) Ignores(t Type) bool { return s.inside && inert[t] }
+
 // Reopened returns a Scanner for the events inside the compressed transaction that has just ended s's group.
 func (s *Scanner) Reopened() Scanner { return Scanner{Group: s.Group, inside: true} }
 

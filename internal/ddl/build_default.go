@@ -58,15 +58,17 @@ func (b *builder) literalText(c table.Column, spec columnSpec) (string, bool) {
 	return stringText(c, v)
 }
 
+const maxDecimalText = 400
+
 // decimalPattern keeps exponents short, since the number is expanded in full.
-var decimalPattern = regexp.MustCompile(`^[-+]?(\d{1,200}\.?\d{0,200}|\.\d{1,200})([eE][-+]?\d{1,3})?$`)
+var decimalPattern = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$`)
 
 func numberOf(v value) (*big.Rat, bool) {
 	if v.kind == bytesValue && v.numeric {
 		return new(big.Rat).SetInt(new(big.Int).SetBytes([]byte(v.raw))), true
 	}
 	text := strings.TrimSpace(v.text)
-	if !decimalPattern.MatchString(text) {
+	if len(text) > maxDecimalText || !decimalPattern.MatchString(text) {
 		return nil, false
 	}
 	return new(big.Rat).SetString(text)

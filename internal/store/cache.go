@@ -12,8 +12,6 @@ const (
 	fewestSpares, sparesPerReader, mostSpares = 5, 4, 16
 	// stretchesPerWake is how often Grown fires: well before the fewest spares are used up.
 	stretchesPerWake = 2
-	// maxPooledEvent is the largest buffer that is kept for the next large event.
-	maxPooledEvent = 4 << 20
 )
 
 // block is a stretch in memory. Readers share it, so it is read and verified once for all that are near each other.
@@ -28,36 +26,19 @@ type block struct {
 	suspect bool
 	err     error
 
-	buffer *[]byte
+	buffer *buffer
 	// Store.mu guards these.
 	users int
 	spare *list.Element
 }
 
-var stretchBuffers, eventBuffers sync.Pool
-
 func (b *block) allocate(size int) {
-	pool := &stretchBuffers
-	if size > stretchSize {
-		pool = &eventBuffers
-	}
-	b.buffer, _ = pool.Get().(*[]byte)
-	if b.buffer == nil || len(*b.buffer) < size+pageSize {
-		buffer := make([]byte, max(size, stretchSize)+pageSize)
-		b.buffer = &buffer
-	}
-	// Go starts a buffer of this size on a page. So the file's pages are the memory's, as a direct write needs.
-	b.data = (*b.buffer)[b.start.Offset%pageSize:][:size]
+	b.buffer = takeBuffer(size)
+	b.data = b.buffer.bytes[b.start.Offset%pageSize:][:size]
 }
 
 func (b *block) free() {
-	switch {
-	case b.buffer == nil:
-	case len(*b.buffer) == stretchSize+pageSize:
-		stretchBuffers.Put(b.buffer)
-	case len(*b.buffer) <= maxPooledEvent:
-		eventBuffers.Put(b.buffer)
-	}
+	b.buffer.free()
 	b.buffer, b.data = nil, nil
 }
 

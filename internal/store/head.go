@@ -71,7 +71,7 @@ func (h *Head) stretch() stretch { return stretch{End: h.size(), Sum: extendSum(
 func parseHead(events []byte) (Head, error) {
 	var h Head
 	for !h.Whole() {
-		e := firstEvent(events)
+		e := binlog.FirstEvent(events)
 		if e == nil {
 			return h, errCutShort
 		}
@@ -81,18 +81,6 @@ func parseHead(events []byte) (Head, error) {
 		events = events[len(e):]
 	}
 	return h, nil
-}
-
-// firstEvent returns the event that data starts with, or nil if it is not all there.
-func firstEvent(data []byte) binlog.Event {
-	if len(data) < binlog.HeaderSize {
-		return nil
-	}
-	n := uint64(binlog.Event(data).Length())
-	if n < binlog.HeaderSize || n > uint64(len(data)) {
-		return nil
-	}
-	return data[:n:n]
 }
 
 // checkEvent verifies an event that starts at offset. A header has only the low
@@ -105,11 +93,15 @@ func checkEvent(format *binlog.Format, e binlog.Event, offset uint64) error {
 }
 
 func checkOffset(format *binlog.Format, e binlog.Event, offset uint64) error {
-	end, claimed := offset+uint64(len(e)), e.EndOffset()
-	if claimed != uint32(end) && (claimed != 0 || format.Version.Flavor != binlog.MariaDB) {
-		return fmt.Errorf("%w: an event that ends at %d says that it ends at %d", ErrOffset, end, claimed)
+	if !startsAt(format, e, offset) {
+		return fmt.Errorf("%w: an event that ends at %d says that it ends at %d", ErrOffset, offset+uint64(len(e)), e.EndOffset())
 	}
 	return nil
+}
+
+func startsAt(format *binlog.Format, e binlog.Event, offset uint64) bool {
+	claimed := e.EndOffset()
+	return claimed == uint32(offset+uint64(len(e))) || claimed == 0 && format.Version.Flavor == binlog.MariaDB
 }
 
 // SplitName returns the base and the number of a log file's name. It refuses

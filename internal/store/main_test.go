@@ -89,7 +89,9 @@ func (f *fixture) tryFeed() error {
 		offset := uint64(binlog.FirstOffset)
 		for _, e := range file.Events {
 			if err == nil && offset == w.Offset() {
-				err = w.Append(e)
+				if len(w.AppendRows(e, 0)) > 0 {
+					err = w.Append(e)
+				}
 			}
 			offset += uint64(len(e))
 		}

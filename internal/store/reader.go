@@ -33,7 +33,7 @@ func (r *Reader) Seek(p binlog.Place) {
 // it must not be changed, and is valid until the next call of Next or Release.
 // The error is io.EOF at the published end of the file, ErrPurged, or a *DamageError.
 func (r *Reader) Next() (binlog.Event, error) {
-	e := firstEvent(r.rest)
+	e := binlog.FirstEvent(r.rest)
 	if e == nil {
 		return r.refill()
 	}
@@ -41,6 +41,10 @@ func (r *Reader) Next() (binlog.Event, error) {
 	r.place.Offset += uint64(len(e))
 	return e, nil
 }
+
+// Buffered returns the events from the reader's place on that are in memory and
+// verified, which may be none. They are valid as long as the last from Next.
+func (r *Reader) Buffered() []byte { return r.rest }
 
 // Release gives back the reader's memory. The reader keeps its place.
 func (r *Reader) Release() {
@@ -66,7 +70,7 @@ func (r *Reader) refill() (binlog.Event, error) {
 		}
 	}
 	data := r.ahead()
-	e := firstEvent(data)
+	e := binlog.FirstEvent(data)
 	switch {
 	case r.window.block.suspect:
 		// rest stays empty, so that each event comes this way.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 
@@ -29,7 +30,7 @@ type Tail struct {
 
 // Tail flushes, and describes the end of the last file. The store must not be empty.
 func (w *Writer) Tail() (*Tail, error) {
-	if err := w.settle(w.publish()); err != nil {
+	if err := w.settle(w.publish(false)); err != nil {
 		return nil, err
 	}
 	f := w.file
@@ -74,15 +75,16 @@ func (w *Writer) eventAt(offset uint64) (from, to stretch, e binlog.Event, err e
 		return from, to, nil, nil
 	default:
 		var b block
+		defer b.free()
 		b.load(w.view.file, from, to)
 		if b.err == nil && !b.suspect {
 			data = b.data
 		}
 	}
-	for e = firstEvent(data); e != nil; e = firstEvent(data) {
+	for e = binlog.FirstEvent(data); e != nil; e = binlog.FirstEvent(data) {
 		to = stretch{End: from.End + uint64(len(e)), Sum: extendSum(from.Sum, e)}
 		if to.End > offset {
-			return from, to, e, nil
+			return from, to, bytes.Clone(e), nil
 		}
 		from, data = to, data[len(e):]
 	}

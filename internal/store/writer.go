@@ -49,6 +49,26 @@ func (w *Writer) Append(e binlog.Event) error { return w.add(e, false) }
 // AppendVerified is Append for an event whose length and checksum are known to be right.
 func (w *Writer) AppendVerified(e binlog.Event) error { return w.add(e, true) }
 
+// AppendRows is AppendVerified for a run of events, each after gap bytes of something else. It takes
+// them for as long as they only continue a group and fit the open block, and returns the rest.
+func (w *Writer) AppendRows(run []byte, gap int) (rest []byte) {
+	if !w.scanner.Inside() {
+		return run
+	}
+	format, size, room := &w.file.head.Format, w.size, w.open.data[w.size-w.open.start.Offset:]
+	for len(run) > gap {
+		e := binlog.FirstEvent(run[gap:])
+		if e == nil || len(e) > len(room) || !w.scanner.Ignores(e.Type()) ||
+			e.Flags()&binlog.FlagArtificial != 0 || !startsAt(format, e, size) {
+			break
+		}
+		copy(room, e)
+		size, room, run = size+uint64(len(e)), room[len(e):], run[gap+len(e):]
+	}
+	w.size = size
+	return run
+}
+
 func (w *Writer) add(e binlog.Event, verified bool) error {
 	if w.file == nil {
 		return errors.New("an event comes before any file")
@@ -116,7 +136,7 @@ func (w *Writer) Flush() error {
 	if w.file == nil || w.boundary == w.file.Size {
 		return nil
 	}
-	return w.settle(w.publish())
+	return w.settle(w.publish(false))
 }
 
 // Abandon publishes the whole groups, and drops an unfinished one.
@@ -147,18 +167,26 @@ func (w *Writer) sumTo(offset uint64) {
 }
 
 // publish writes all of the open block, and shows readers its whole groups.
-func (w *Writer) publish() error {
+// When closing, it also sums the unfinished group.
+func (w *Writer) publish(closing bool) error {
+	s, f := w.store, w.file
+	grown := w.boundary != f.Size
+	// A write may wait for the disk, after which the bytes are in no processor's cache.
+	if grown {
+		w.sumTo(w.boundary)
+	}
+	end := w.summed
+	if closing {
+		w.sumTo(w.size)
+	}
 	if err := w.writeAt(w.unwritten(), w.written); err != nil {
 		return err
 	}
-	w.written = w.size
-	s, f := w.store, w.file
-	if w.boundary == f.Size {
+	if w.written = w.size; !grown {
 		return nil
 	}
-	w.sumTo(w.boundary)
 	if !f.head.Format.Checksum {
-		if err := s.marks.write(publishedMark, w.summed); err != nil {
+		if err := s.marks.write(publishedMark, end); err != nil {
 			return err
 		}
 	}
@@ -169,17 +197,16 @@ func (w *Writer) publish() error {
 		s.state.Advance(&p.group, f.place(p.start), f.place(p.end))
 	}
 	w.pending = w.pending[:0]
-	f.Size, f.sum = w.summed.End, w.summed.Sum
+	f.Size, f.sum = end.End, end.Sum
 	s.announce()
 	return nil
 }
 
 func (w *Writer) closeStretch() error {
-	if err := w.publish(); err != nil {
+	if err := w.publish(true); err != nil {
 		return err
 	}
 	if w.size > w.open.start.Offset {
-		w.sumTo(w.size)
 		w.cut()
 	}
 	return nil

@@ -92,6 +92,32 @@ func TestBadEventsAreRefused(t *testing.T) {
 	f.requireWhole()
 }
 
+func TestAppendRowsLeavesWhatNeedsMoreCare(t *testing.T) {
+	f := newFixture(t, true)
+	f.feed()
+	begin, first, second := f.log.Begin(), f.log.Rows(30), f.log.Rows(40)
+	commit := f.log.Commit()
+	run := func(events ...binlog.Event) (joined []byte) {
+		for _, e := range events {
+			joined = append(append(joined, "gap"...), e...)
+		}
+		return joined
+	}
+	misplaced, artificial := binlog.Event(bytes.Clone(first)), binlog.Event(bytes.Clone(first))
+	misplaced.SetEndOffset(1)
+	artificial.SetFlags(binlog.FlagArtificial)
+	w := f.Writer()
+
+	require.Equal(t, run(first), w.AppendRows(run(first), 3), "outside a group")
+	require.NoError(t, w.Append(begin))
+	for _, refused := range []binlog.Event{misplaced, artificial, first[:len(first)-1], begin} {
+		require.Equal(t, run(refused), w.AppendRows(run(refused), 3))
+	}
+	require.Equal(t, run(commit), w.AppendRows(run(first, second, commit), 3))
+	f.feed()
+	f.requireWhole()
+}
+
 func TestInUseFlagIsCleared(t *testing.T) {
 	log := storetest.New(1, true)
 	inUse := binlog.Event(bytes.Clone(log.Last().Events[0]))
@@ -182,8 +208,8 @@ func TestOffsetsPast4GiB(t *testing.T) {
 	tail, err := f.Writer().Tail()
 	require.NoError(t, err)
 	require.Greater(t, tail.From, uint32(math.MaxUint32-9000))
-	for rest := served[uint64(tail.From)-hole:]; len(rest) > 0; rest = rest[len(firstEvent(rest)):] {
-		require.True(t, tail.Compare(firstEvent(rest)))
+	for rest := served[uint64(tail.From)-hole:]; len(rest) > 0; rest = rest[len(binlog.FirstEvent(rest)):] {
+		require.True(t, tail.Compare(binlog.FirstEvent(rest)))
 	}
 	require.True(t, tail.Proven())
 }

@@ -75,8 +75,11 @@ func (in *ingest) follow(ctx context.Context, file, next string) error {
 }
 
 func (in *ingest) copyEvents() error {
-	for {
-		e, err := in.dump.packets.next()
+	for p := in.dump.packets; ; {
+		if p.verified {
+			p.run = in.writer.AppendRows(p.run, eventPrefixSize)
+		}
+		e, err := p.next()
 		switch {
 		case err != nil:
 		case isHeartbeat(e):

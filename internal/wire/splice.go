@@ -4,12 +4,14 @@ import (
 	"errors"
 	"os"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 // splicer sends an Arena's pages through a pipe, which spares the socket a copy
-// of them: two thirds of the cost of a write.
+// of them: two thirds of the cost of a write. Its calls never block, so they are
+// raw: the scheduler would hand the processor to another thread for each of them.
 type splicer struct {
 	// socket is nil where that cannot be done, as under TLS.
 	socket syscall.RawConn
@@ -22,8 +24,8 @@ func (s *splicer) send(pages []byte) (rest []byte, err error) {
 	for len(pages) > 0 && s.open() {
 		lent := unix.Iovec{Base: &pages[0]}
 		lent.SetLen(len(pages))
-		n, err := unix.Vmsplice(s.pipe[1], []unix.Iovec{lent}, unix.SPLICE_F_NONBLOCK)
-		if err != nil {
+		n, _, errno := unix.RawSyscall6(unix.SYS_VMSPLICE, uintptr(s.pipe[1]), uintptr(unsafe.Pointer(&lent)), 1, unix.SPLICE_F_NONBLOCK, 0, 0)
+		if errno != 0 {
 			s.socket = nil
 			break
 		}
@@ -48,18 +50,18 @@ func (s *splicer) open() bool {
 }
 
 // drain moves n bytes from the pipe to the socket, within its write deadline.
-func (s *splicer) drain(n int) error {
+func (s *splicer) drain(n uintptr) error {
 	var failed error
 	err := s.socket.Write(func(socket uintptr) (done bool) {
 		for n > 0 && failed == nil {
-			moved, err := unix.Splice(s.pipe[0], nil, int(socket), nil, n, unix.SPLICE_F_NONBLOCK)
-			switch {
-			case err == nil:
-				n -= int(moved)
-			case errors.Is(err, unix.EAGAIN):
+			switch moved, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(s.pipe[0]), 0, socket, 0, n, unix.SPLICE_F_NONBLOCK); errno {
+			case 0:
+				n -= moved
+			case unix.EAGAIN:
 				return false
-			case !errors.Is(err, unix.EINTR):
-				failed = os.NewSyscallError("splice", err)
+			case unix.EINTR:
+			default:
+				failed = os.NewSyscallError("splice", errno)
 			}
 		}
 		return true
