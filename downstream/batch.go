@@ -59,7 +59,8 @@ func (s *stream) build(b *batch.Batch, end binlog.Place) *batch.Batch {
 	*b = batch.Batch{Run: shape.Run{Frames: b.Frames}, End: s.at}
 	b.Frames.Reset(s.out.w.Sequence())
 	limit := binlog.Place{File: s.at.File, Offset: (s.at.Offset/batch.Span + 1) * batch.Span}
-	s.planner.begin(false)
+	s.planner.beginBatch()
+	defer s.planner.endBatch()
 	s.reader.Seek(s.at)
 	take := func(g *binlog.Group) bool {
 		if g.DDL || g.XA != binlog.NotXA || s.skip.concerns(g.GTID) || s.req.GTIDs != nil && g.GTID.Flavor == 0 {

@@ -1,7 +1,6 @@
 package downstream
 
 import (
-	"bytes"
 	"errors"
 	"maps"
 	"sync"
@@ -18,15 +17,16 @@ type compiled struct {
 	fingerprint [32]byte
 	input       transform.Input
 	// content is that of the Table_map, and configured is what the rules of the given hash say of the table.
-	content    []byte
+	content    string
 	rules      string
 	configured table.Rules
 }
 
 // compiledPlans has each table's latest plan, so that a downstream's clients need not each compile and keep their own.
 type compiledPlans struct {
-	mu     sync.RWMutex
-	latest map[table.Name]*compiled
+	mu       sync.RWMutex
+	latest   map[table.Name]*compiled
+	compiler transform.Compiler
 }
 
 func (c *compiledPlans) get(name table.Name) *compiled {
@@ -45,52 +45,58 @@ func (c *compiledPlans) put(plan *compiled) {
 }
 
 // candidate returns a plan that was compiled for the same Table_map under the same rules, or nil.
-func (p *planner) candidate(own *plan, db, name, content []byte) *compiled {
-	if own != nil && bytes.Equal(own.content, content) {
+func (p *planner) candidate(own *plan, name table.Name, content []byte) *compiled {
+	if own != nil {
 		return own.compiled
 	}
-	c := p.s.d.compiled.get(table.Name{DB: string(db), Table: string(name)})
-	if c == nil || c.rules != p.rules.Hash || !bytes.Equal(c.content, content) {
+	c := p.s.d.compiled.get(name)
+	if c == nil || c.rules != p.rules.Hash || c.content != string(content) {
 		return nil
 	}
 	// Once a pinned table has had several forms, a plan that passed at one place may not at another.
 	forms := 0
-	if p.s.d.memory.read(func(r *record) { forms = len(r.Pins[c.Name.Quoted()].Forms) }); forms > 1 {
+	if p.s.d.memory.pins.read(func(all *pins) { forms = len((*all)[c.Name.Quoted()].Forms) }); forms > 1 {
 		return nil
 	}
 	return c
 }
 
-// refresh returns the plan for a Table_map. own is the stream's last one for the table, or nil.
-func (p *planner) refresh(own *plan, at binlog.Place, db, name []byte, bare binlog.Event) (*compiled, error) {
-	old := p.candidate(own, db, name, binlog.TableMapContent(bare))
-	inUse := own != nil && own.compiled == old && own.unit == p.unit
+// refresh returns the plan for a Table_map, and the place before which it suits any
+// table id. own is the last plan for a Table_map with the same content, or nil.
+func (p *planner) refresh(own *plan, at binlog.Place, bare binlog.Event) (_ *compiled, until binlog.Place, err error) {
+	inUse := own != nil && own.unit == p.set.unit
 	if inUse && p.mayWait { // the unit is one group, which has one plan for a table
-		return old, nil
+		return own.compiled, at, nil
+	}
+	flavor, content := p.s.shaper.Format.Version.Flavor, binlog.TableMapContent(bare)
+	db, name, _, err := binlog.TableMapName(bare, flavor)
+	if err != nil {
+		return nil, at, &shape.Error{At: at, Err: err}
 	}
 	var fresh compiled
+	fresh.Name = table.Name{DB: string(db), Table: string(name)}
+	old := p.candidate(own, fresh.Name, content)
 	if old != nil {
-		fresh.Name, fresh.input.Map, fresh.configured = old.Name, old.input.Map, old.configured
+		fresh.input.Map, fresh.configured = old.input.Map, old.configured
 	} else {
-		fresh.Name = table.Name{DB: string(db), Table: string(name)}
-		m, err := binlog.DecodeTableMap(bare, p.s.shaper.Format.Version.Flavor)
-		if err != nil {
-			return nil, &shape.Error{At: at, Table: fresh.Name, Err: err}
+		if fresh.input.Map, err = binlog.DecodeTableMap(bare, flavor); err != nil {
+			return nil, at, &shape.Error{At: at, Table: fresh.Name, Err: err}
 		}
-		fresh.input.Map, fresh.configured = m, p.rules.Policy.For(fresh.Name)
+		fresh.configured = p.rules.Policy.For(fresh.Name)
 	}
 	fresh.input.Rules = fresh.configured
-	unknown, err := p.gatherLayouts(&fresh.input, at, fresh.Name)
+	until, unknown, err := p.gatherLayouts(&fresh.input, at, fresh.Name)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, at, err
 	case old != nil && sameInput(&old.input, &fresh.input):
-		return old, nil
+		return old, until, nil
 	case inUse:
-		return nil, errMustWait // the batch ends before this group
+		return nil, at, errMustWait // the batch ends before this group
 	}
-	fresh.content, fresh.rules = bytes.Clone(binlog.TableMapContent(bare)), p.rules.Hash
-	return p.compile(fresh, at, unknown)
+	fresh.content, fresh.rules = string(content), p.rules.Hash
+	c, err := p.compile(fresh, at, unknown)
+	return c, until, err
 }
 
 func sameInput(a, b *transform.Input) bool {
@@ -100,7 +106,7 @@ func sameInput(a, b *transform.Input) bool {
 
 // compile completes c. unknown says why its input has no source layout.
 func (p *planner) compile(c compiled, at binlog.Place, unknown error) (_ *compiled, err error) {
-	c.Plan, err = transform.Compile(c.input)
+	c.Plan, err = p.s.d.compiled.compiler.Compile(c.input)
 	if errors.Is(err, transform.ErrNeedsLayout) && unknown != nil {
 		err = unknown
 	}

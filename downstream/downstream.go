@@ -32,6 +32,7 @@ type downstream struct {
 	emptied  *emptiedBranches
 	watch    *watch
 	compiled compiledPlans
+	planSets planSets
 
 	control   atomic.Pointer[control]
 	sentBytes atomic.Uint64
@@ -87,7 +88,7 @@ func openDownstream(set *Set, name string) (_ *downstream, err error) {
 	if err := durable.MkdirAll(dir); err != nil {
 		return nil, err
 	}
-	if d.memory, err = openMemory(filepath.Join(dir, "state")); err != nil {
+	if d.memory, err = openMemory(dir); err != nil {
 		return nil, err
 	}
 	if d.emptied, err = openEmptiedBranches(filepath.Join(dir, "emptied-xa")); err != nil {

@@ -74,24 +74,27 @@ func TestRenamesComposeUntilBothSidesAgree(t *testing.T) {
 }
 
 func TestMemorySurvivesAndDamageIsNamed(t *testing.T) {
-	path, name := filepath.Join(t.TempDir(), "state"), table.Name{DB: "shop", Table: "t"}
-	m, err := openMemory(path)
+	dir, name := t.TempDir(), table.Name{DB: "shop", Table: "t"}
+	path := filepath.Join(dir, "state")
+	m, err := openMemory(dir)
 	require.NoError(t, err)
 	m.change(func(r *record) {
 		r.Paused = true
 		r.setRenames(name, binlog.Place{File: 2, Offset: 100}, renames{"a": "b"})
 	})
+	m.pins.change(func(all *pins) { (*all)[name.Quoted()] = pinLog{Rule: "a"} })
 	require.NoError(t, m.flush())
 
-	again, err := openMemory(path)
+	again, err := openMemory(dir)
 	require.NoError(t, err)
 	require.Equal(t, m.record, again.record)
+	require.Equal(t, m.pins.record, again.pins.record)
 	require.Empty(t, again.record.Renames[name.Quoted()].at(binlog.Place{File: 2, Offset: 99}))
 
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, []byte(strings.Replace(string(text), "true", "null", 1)), 0o600))
-	_, err = openMemory(path)
+	_, err = openMemory(dir)
 	require.ErrorContains(t, err, path)
 }
 

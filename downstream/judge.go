@@ -115,7 +115,7 @@ func (p *planner) judgeBlindWithhold(name table.Name, in *shape.Statement) error
 	var layouts [2]*table.Layout
 	for i, at := range [...]binlog.Place{p.s.at, in.End} {
 		var err error
-		if layouts[i], err = p.sourceLayout(at, name, nil); err != nil && !isUnknown(err) {
+		if layouts[i], _, err = p.sourceLayout(at, name, nil); err != nil && !isUnknown(err) {
 			return err
 		}
 	}

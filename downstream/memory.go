@@ -2,15 +2,11 @@ package downstream
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
-	"os"
+	"path/filepath"
 	"slices"
-	"sync"
 
 	"binlog-relay/internal/binlog"
-	"binlog-relay/internal/durable"
 	"binlog-relay/internal/report"
 	"binlog-relay/internal/table"
 )
@@ -40,9 +36,8 @@ type record struct {
 	Withheld  []withheld          `json:"withheld,omitempty"`
 	// Triggers were created on the source and withheld.
 	Triggers []table.Name `json:"triggers,omitempty"`
-	// Renames, Pins and Shortened are keyed by the table's quoted name.
+	// Renames and Shortened are keyed by the table's quoted name.
 	Renames map[string]renameLog `json:"renames,omitempty"`
-	Pins    map[string]pinLog    `json:"pins,omitempty"`
 	// Shortened has where a drop of a table's last columns was first withheld from replicas of unknown layout.
 	Shortened map[string]binlog.Place `json:"shortened,omitempty"`
 }
@@ -92,31 +87,22 @@ func (r *record) wasWithheld(id string) bool {
 	return slices.ContainsFunc(r.Withheld, func(w withheld) bool { return w.ID == id })
 }
 
-// memory guards a record and its file.
-type memory struct {
-	path string
-	// writing is held through flush, so that readers never wait for the disk.
-	writing sync.Mutex
+// pins is keyed by the table's quoted name.
+type pins map[string]pinLog
 
-	mu     sync.Mutex
-	record record
-	dirty  bool
+// memory is a downstream's files. Pins have their own, since they can be many and seldom change.
+type memory struct {
+	kept[record]
+	pins kept[pins]
 }
 
-func openMemory(path string) (*memory, error) {
-	var r record
-	if text, err := os.ReadFile(path); err == nil {
-		records, _, err := durable.Decode[record](path, text)
-		if err != nil || len(records) != 1 {
-			return nil, fmt.Errorf("%s is damaged. Restore it, or remove it to forget this downstream's pause, renames and positions", path)
-		}
-		r = records[0]
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	r.Clients, r.Decisions = orEmpty(r.Clients), orEmpty(r.Decisions)
-	r.Renames, r.Pins, r.Shortened = orEmpty(r.Renames), orEmpty(r.Pins), orEmpty(r.Shortened)
-	return &memory{path: path, record: r}, nil
+func openMemory(dir string) (*memory, error) {
+	m := new(memory)
+	err := errors.Join(m.open(filepath.Join(dir, "state"), "pause, renames and positions"), m.pins.open(filepath.Join(dir, "pins"), "pinned columns"))
+	r := &m.record
+	r.Clients, r.Decisions, r.Renames, r.Shortened = orEmpty(r.Clients), orEmpty(r.Decisions), orEmpty(r.Renames), orEmpty(r.Shortened)
+	m.pins.record = orEmpty(m.pins.record)
+	return m, err
 }
 
 func orEmpty[K comparable, V any](m map[K]V) map[K]V {
@@ -126,44 +112,7 @@ func orEmpty[K comparable, V any](m map[K]V) map[K]V {
 	return m
 }
 
-// read calls look, which must keep no map or slice of the record that anyone changes in place.
-func (m *memory) read(look func(*record)) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	look(&m.record)
-}
-
-// change edits the record. The edit is durable after the next flush that succeeds.
-func (m *memory) change(edit func(*record)) {
-	m.changeIf(func(r *record) bool { edit(r); return true })
-}
-
-// changeIf is change for an edit that reports whether it did anything.
-func (m *memory) changeIf(edit func(*record) bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.dirty = edit(&m.record) || m.dirty
-}
-
-func (m *memory) flush() error {
-	m.writing.Lock()
-	defer m.writing.Unlock()
-	m.mu.Lock()
-	if !m.dirty {
-		m.mu.Unlock()
-		return nil
-	}
-	text, err := durable.Encode(m.record)
-	m.dirty = false
-	m.mu.Unlock()
-	if err == nil {
-		err = durable.WriteFile(m.path, text)
-	}
-	if err != nil {
-		m.change(func(*record) {})
-	}
-	return err
-}
+func (m *memory) flush() error { return errors.Join(m.pins.flush(), m.kept.flush()) }
 
 // trim drops the decisions about groups that the store no longer has.
 func (m *memory) trim(oldest binlog.Place) {

@@ -26,7 +26,7 @@ type question struct {
 	id string
 	at binlog.Place
 	// accept is set instead if a plain resume settles it.
-	accept func(*record)
+	accept func()
 }
 
 func (d *downstream) pose(q *question) {
@@ -235,13 +235,11 @@ func (d *downstream) resume(choice table.AlterPolicy) error {
 	case choice == "" && decidable && waiting && c.hold == flowing:
 		return fmt.Errorf("%q waits before an ALTER at %s: add --forward or --withhold", d.name, d.describe(q.at))
 	}
-	d.memory.change(func(r *record) {
-		if choice != "" {
-			r.Decisions[q.id] = decision{Forward: choice == table.Forward, At: q.at}
-		} else if q != nil && q.accept != nil {
-			q.accept(r)
-		}
-	})
+	if choice != "" {
+		d.memory.change(func(r *record) { r.Decisions[q.id] = decision{Forward: choice == table.Forward, At: q.at} })
+	} else if q != nil && q.accept != nil {
+		q.accept()
+	}
 	if choice != "" || !decidable {
 		d.pose(nil)
 	}

@@ -60,14 +60,11 @@ func pinnedColumns(in *transform.Input, compiled *transform.Plan) []pinnedColumn
 		layout = tablemap.Layout(in.Map)
 	}
 	var columns []pinnedColumn
-	for _, c := range compiled.Mapping().Columns {
-		if c.SourceOrdinal == 0 || c.ReplicaOrdinal == 0 {
-			continue
-		}
-		column := layout.Columns[c.SourceOrdinal-1]
+	for _, i := range compiled.Carried() {
+		column := layout.Columns[i]
 		wire, _ := binlog.ColumnOf(column, in.Source.Flavor)
 		if in.Map != nil {
-			wire = in.Map.Columns[c.SourceOrdinal-1].Column
+			wire = in.Map.Columns[i].Column
 		}
 		pinned := pinnedColumn{Name: column.Name, Wire: fmt.Sprintf("%d/%x", wire.Type, wire.Meta)}
 		if layout == in.SourceLayout {
@@ -86,12 +83,13 @@ func (p *planner) checkPin(at binlog.Place, name table.Name, in *transform.Input
 	rule := strings.ToLower(fmt.Sprint(in.Rules.Columns, in.Rules.ColumnCount, in.Rules.Drop))
 	now, key := pinnedColumns(in, compiled), name.Quoted()
 	var before []pinnedColumn
-	p.s.d.memory.changeIf(func(r *record) bool {
-		fresh := r.Pins[key].Rule != rule
+	kept := &p.s.d.memory.pins
+	kept.changeIf(func(all *pins) bool {
+		fresh := (*all)[key].Rule != rule
 		if fresh {
-			r.Pins[key] = pinLog{Rule: rule, Forms: []pinForm{{Columns: now}}}
+			(*all)[key] = pinLog{Rule: rule, Forms: []pinForm{{Columns: now}}}
 		}
-		before = r.Pins[key].at(at)
+		before = (*all)[key].at(at)
 		return fresh
 	})
 	if slices.EqualFunc(before, now, pinnedColumn.same) {
@@ -104,11 +102,13 @@ func (p *planner) checkPin(at binlog.Place, name table.Name, in *transform.Input
 			break
 		}
 	}
-	p.s.d.pose(&question{accept: func(r *record) {
-		log := r.Pins[key]
-		i, _ := slices.BinarySearchFunc(log.Forms, at, func(f pinForm, at binlog.Place) int { return f.From.Compare(at) })
-		log.Forms = slices.Insert(log.Forms, i, pinForm{at, now})
-		r.Pins[key] = log
+	p.s.d.pose(&question{accept: func() {
+		kept.change(func(all *pins) {
+			log := (*all)[key]
+			i, _ := slices.BinarySearchFunc(log.Forms, at, func(f pinForm, at binlog.Place) int { return f.From.Compare(at) })
+			log.Forms = slices.Insert(log.Forms, i, pinForm{at, now})
+			(*all)[key] = log
+		})
 	}})
 	return fmt.Errorf("%s. Change the pin and reload, or alter the replicas to match and run: binlog-relay resume %s", change, p.s.d.name)
 }
@@ -119,7 +119,7 @@ func (p *planner) notePinBefore(j *judged) error {
 		return nil
 	}
 	name, known := j.Tables[0], false
-	if p.s.d.memory.read(func(r *record) { _, known = r.Pins[name.Quoted()] }); known {
+	if p.s.d.memory.pins.read(func(all *pins) { _, known = (*all)[name.Quoted()] }); known {
 		return nil
 	}
 	var in transform.Input

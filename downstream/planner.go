@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 
 	"binlog-relay/internal/batch"
 	"binlog-relay/internal/binlog"
@@ -17,24 +18,19 @@ import (
 // errMustWait is a planner's answer, while it may not wait, to a question that it cannot answer at once.
 var errMustWait = errors.New("the answer needs waiting for")
 
-// maxPlans bounds the plans that a stream keeps when table names keep changing.
-const maxPlans = 50_000
-
 // planner gives a stream's shaper its plans. Work comes in units, each a batch or
 // a group: begin starts one, and commit comes just before it is sent.
 type planner struct {
 	s      *stream
 	rules  *rules
 	target binlog.Version
-	// plans is keyed by the table's name as its Table_map spells it.
-	plans map[string]*plan
-	// A plan holds while its era is the current one. After that it is checked before use.
-	era                             uint64
+	// set is own, except while a batch is built with a borrowed one.
+	set                             *planSet
+	own                             planSet
 	historyRevision, layoutRevision uint64
 	// private has an observer's own copy of the replica's layouts.
 	private *schemacache.Cache
 
-	unit    uint64
 	mayWait bool
 	used    []*plan
 	// statements has the unit's SQL, and created the table that its CREATE TABLE … SELECT makes.
@@ -42,29 +38,18 @@ type planner struct {
 	created    table.Name
 }
 
-// plan is one stream's use of a compiled plan.
-type plan struct {
-	*compiled
-	// tableMap is the bare event as last seen. It is replaced, never changed: batches refer to it.
-	tableMap binlog.Event
-
-	era, unit uint64
-	// at is where the unit first used it.
-	at binlog.Place
-}
-
 func (p *planner) init(s *stream) {
-	p.s, p.plans, p.private = s, map[string]*plan{}, schemacache.NewCache()
+	p.s, p.set, p.own.plans, p.private = s, &p.own, map[string]*plan{}, schemacache.NewCache()
 }
 
 func (p *planner) use(r *rules, target binlog.Version) {
 	if p.rules == nil || p.rules.Hash != r.Hash || p.target != target {
 		p.rules, p.target = r, target
-		clear(p.plans)
+		clear(p.own.plans)
 	}
 }
 
-func (p *planner) invalidate() { p.era++ }
+func (p *planner) invalidate() { p.own.era++ }
 
 func (p *planner) passDDL() {
 	p.invalidate()
@@ -77,11 +62,24 @@ func (p *planner) begin(mayWait bool) {
 		p.historyRevision, p.layoutRevision = history, layouts
 		p.passDDL()
 	}
-	if len(p.plans) > maxPlans {
-		clear(p.plans)
-	}
-	p.unit++
 	p.mayWait, p.used, p.statements, p.created = mayWait, p.used[:0], nil, table.Name{}
+	p.own.beginUnit()
+}
+
+// beginBatch is begin for building a batch. The caller calls endBatch before it waits for anything.
+func (p *planner) beginBatch() {
+	p.begin(false)
+	if s := p.s; !p.rules.Introspects && !s.shaper.Verbatim {
+		p.set = s.d.planSets.take(planScope{s.control, p.target, p.historyRevision, s.at.File, s.state.LastDDL})
+		p.set.beginUnit()
+	}
+}
+
+func (p *planner) endBatch() {
+	if p.set != &p.own {
+		p.s.d.planSets.put(p.set)
+		p.set, p.used = &p.own, p.used[:0]
+	}
 }
 
 // commit notes which tables the replica is about to get rows for. It returns
@@ -121,26 +119,30 @@ func (p *planner) Table(at binlog.Place, bare binlog.Event) (*shape.Table, error
 	if err != nil {
 		return nil, err
 	}
-	return &found.Table, nil
+	return &found.table, nil
 }
 
 func (p *planner) find(at binlog.Place, bare binlog.Event) (*plan, error) {
-	db, name, key, err := binlog.TableMapName(bare, p.s.shaper.Format.Version.Flavor)
+	id, err := binlog.TableID(bare)
 	if err != nil {
 		return nil, &shape.Error{At: at, Err: err}
 	}
-	found := p.plans[string(key)]
-	// An ALTER gives a table a new id, so comparing that too catches one that was not logged.
-	if found == nil || found.era != p.era || !bytes.Equal(found.tableMap.Body(), bare.Body()) {
-		c, err := p.refresh(found, at, db, name, bare)
+	set := p.set
+	found := set.plans[string(binlog.TableMapContent(bare))]
+	// A group that is sent is read a second time, and must get the plans that it was checked with.
+	if found != nil && at.Before(found.from) && found.unit != set.unit {
+		found = nil
+	}
+	if found == nil || found.era != set.era || id != found.id && (!at.Before(found.until) || p.created != table.Name{}) {
+		c, until, err := p.refresh(found, at, bare)
 		if err != nil {
 			return nil, err
 		}
-		found = &plan{compiled: c, tableMap: bytes.Clone(bare), era: p.era}
-		p.plans[string(key)] = found
+		found = &plan{compiled: c, table: c.Table, tableMap: bytes.Clone(bare), era: set.era, id: id, from: at, until: until}
+		set.plans[c.content] = found
 	}
-	if found.unit != p.unit {
-		found.unit, found.at = p.unit, at
+	if found.unit != set.unit {
+		found.unit, found.at = set.unit, at
 		p.used = append(p.used, found)
 	}
 	return found, nil
@@ -149,33 +151,36 @@ func (p *planner) find(at binlog.Place, bare binlog.Event) (*plan, error) {
 // gather completes in, whose Map may be nil. unknown says why it has no source layout.
 func (p *planner) gather(in *transform.Input, at binlog.Place, name table.Name) (unknown, err error) {
 	in.Rules = p.rules.Policy.For(name)
-	return p.gatherLayouts(in, at, name)
+	_, unknown, err = p.gatherLayouts(in, at, name)
+	return unknown, err
 }
 
 // gatherLayouts is gather for an input that has the config's rules already.
-func (p *planner) gatherLayouts(in *transform.Input, at binlog.Place, name table.Name) (unknown, err error) {
+// Its source layout is the same for any rows before until.
+func (p *planner) gatherLayouts(in *transform.Input, at binlog.Place, name table.Name) (until binlog.Place, unknown, err error) {
+	always := binlog.Place{File: math.MaxUint32}
 	in.Source, in.Target, in.Created = p.s.shaper.Format.Version, p.target, name == p.created
 	if in.Rules.Skip {
-		return nil, nil
+		return always, nil, nil
 	}
 	// The server's own tables differ between versions in ways that replicas expect.
 	if p.rules.Introspects && !in.Created && (!name.System() || in.Rules.Reshapes()) {
 		if in.ReplicaLayout, err = p.replicaLayout(at, name); err != nil {
-			return nil, err
+			return at, nil, err
 		}
 		in.Zone = p.s.replica.zone
 	}
 	if in.ReplicaLayout == nil && !in.Rules.Reshapes() {
-		return nil, nil
+		return always, nil, nil
 	}
-	in.SourceLayout, err = p.sourceLayout(at, name, in.Map)
+	in.SourceLayout, until, err = p.sourceLayout(at, name, in.Map)
 	if isUnknown(err) {
 		unknown, err = err, nil
 	} else if err == nil && in.SourceLayout == nil {
 		unknown = fmt.Errorf("the schema history does not have this table. Run: binlog-relay schema settle %s", name)
 	}
 	p.s.d.addRenames(in, name, at)
-	return unknown, err
+	return until, unknown, err
 }
 
 func isUnknown(err error) bool {
@@ -183,19 +188,19 @@ func isUnknown(err error) bool {
 	return errors.As(err, &unknown)
 }
 
-func (p *planner) sourceLayout(at binlog.Place, name table.Name, m *binlog.TableMap) (*table.Layout, error) {
+func (p *planner) sourceLayout(at binlog.Place, name table.Name, m *binlog.TableMap) (*table.Layout, binlog.Place, error) {
 	h := p.s.d.set.options.History
 	for {
 		changed := h.Changed()
-		layout, err := h.Lookup(at, name, m)
+		layout, until, err := h.LookupUntil(at, name, m)
 		if !errors.Is(err, history.ErrPending) {
-			return layout, err
+			return layout, until, err
 		}
 		if !p.mayWait {
-			return nil, errMustWait
+			return nil, at, errMustWait
 		}
 		if err := p.s.waitForHistory(changed, name); err != nil {
-			return nil, err
+			return nil, at, err
 		}
 	}
 }

@@ -2,7 +2,6 @@ package downstream
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -38,18 +37,9 @@ func (d *downstream) noteMapping(name table.Name, p *transform.Plan) {
 		return
 	}
 	d.tables[name] = p
-	if dropped := droppedColumns(p); len(dropped) > 0 && (old == nil || !slices.Equal(dropped, droppedColumns(old))) {
+	if dropped := p.Dropped(); len(dropped) > 0 && (old == nil || !slices.Equal(dropped, old.Dropped())) {
 		d.log.Info("columns are not sent", "table", name, "columns", strings.Join(dropped, ","))
 	}
-}
-
-func droppedColumns(p *transform.Plan) (names []string) {
-	for _, c := range p.Mapping().Columns {
-		if slices.Contains(c.Actions, report.Dropped) {
-			names = append(names, cmp.Or(c.Source, fmt.Sprintf("#%d", c.SourceOrdinal)))
-		}
-	}
-	return names
 }
 
 // needed returns the earliest place that the downstream has yet to get or, if that is known, to apply.

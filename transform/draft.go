@@ -26,8 +26,8 @@ type draft struct {
 	guard   guard
 	// key names the replica's columns that find a row, if a key does.
 	key []string
-	// mapContent is nil if the source's Table_map serves.
-	mapContent []byte
+	// tableMap is nil if the source's serves.
+	tableMap *binlog.TableMap
 }
 
 // column is one of the replica's columns, and what it gets.

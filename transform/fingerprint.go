@@ -12,11 +12,11 @@ import (
 
 var skipFingerprint = sha256.Sum256([]byte("skip"))
 
-// fingerprint covers what decides the output, and when there is none. It leaves
+// rowsSum covers what decides the rows that go out, and when there is none. It leaves
 // out the rest, such as a new index, so that such changes do not look like a new plan.
-func (d *draft) fingerprint(s *rewrite.Spec) (sum [32]byte) {
+func (d *draft) rowsSum(s *rewrite.Spec) (sum [32]byte) {
 	h := sha256.New()
-	fmt.Fprintf(h, "%x %t %t %t %t %d\n", d.mapContent, s.Identity, s.Complete || s.Identity, s.V2, s.WholeJSON, len(s.Sources))
+	fmt.Fprintf(h, "%t %t %t %t %d\n", s.Identity, s.Complete || s.Identity, s.V2, s.WholeJSON, len(s.Sources))
 	if !s.Identity {
 		fmt.Fprintln(h, s.Sources)
 	}

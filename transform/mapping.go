@@ -19,11 +19,11 @@ func (d *draft) describe(m *report.Mapping) {
 		shift--
 	}
 	for i, c := range d.columns {
-		if c.Role != table.UserColumn && (c.Role != table.GeneratedKey || c.from < 0) {
+		if !c.shown() {
 			continue
 		}
 		line := report.ColumnMapping{Replica: c.Name, ReplicaType: c.SQLType(), ReplicaOrdinal: i + 1, Note: c.note}
-		if c.fate == rewrite.Copied || c.fate == rewrite.Masked {
+		if c.carries() {
 			d.describeSource(&line, c.from)
 			line.Actions = d.actions(c, i != c.from+shift)
 		} else {
@@ -38,6 +38,30 @@ func (d *draft) describe(m *report.Mapping) {
 			m.Columns = append(m.Columns, line)
 		}
 	}
+}
+
+func (c *column) shown() bool {
+	return c.Role == table.UserColumn || c.Role == table.GeneratedKey && c.from >= 0
+}
+
+func (c *column) carries() bool { return c.fate == rewrite.Copied || c.fate == rewrite.Masked }
+
+func (d *draft) carried() (places []int) {
+	for _, c := range d.columns {
+		if c.shown() && c.carries() {
+			places = append(places, c.from)
+		}
+	}
+	return places
+}
+
+func (d *draft) dropped() (names []string) {
+	for i, c := range d.targets() {
+		if from := &d.source.Columns[i]; c == nil && from.Role == table.UserColumn {
+			names = append(names, from.Name)
+		}
+	}
+	return names
 }
 
 func (d *draft) describeSource(line *report.ColumnMapping, i int) {

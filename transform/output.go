@@ -39,7 +39,7 @@ func (d *draft) buildMap() error {
 	if logged.HasNames() {
 		out.Key = d.mapKey()
 	}
-	d.mapContent = out.AppendContent(nil)
+	d.tableMap = &out
 	return nil
 }
 

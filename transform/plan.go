@@ -1,6 +1,8 @@
 package transform
 
 import (
+	"crypto/sha256"
+	"slices"
 	"sync"
 
 	"binlog-relay/internal/binlog"
@@ -13,39 +15,67 @@ import (
 // A downstream holds a plan for every table, and most of them change nothing. So a
 // plan keeps only what each event needs, and drafts the rest again on demand.
 type Plan struct {
-	in          Input
-	fingerprint [32]byte
+	*recipe
 	// mapContent replaces that of the Table_map, unless it is nil.
-	mapContent []byte
+	mapContent  []byte
+	skips       bool
+	fingerprint [32]byte
+	in          Input
+}
+
+// recipe is the part of a plan that does not depend on the table's name.
+type recipe struct {
+	// keeps says, for each binlog.Change, that no image needs to be changed or checked.
+	keeps           [3]bool
+	v2, wholeJSON   bool
+	hides, reshapes bool
 	// rewriting guards rewriter, which keeps what it learns from each event.
 	rewriting sync.Mutex
 	rewriter  *rewrite.Rewriter
 	// unreadable says why the rows cannot be taken apart, if they cannot.
 	unreadable error
-	// keeps says, for each binlog.Change, that no image needs to be changed or checked.
-	keeps           [3]bool
-	v2, wholeJSON   bool
-	hides, reshapes bool
+	// tableMap is nil if the source's serves.
+	tableMap *binlog.TableMap
+	rowsSum  [32]byte
+	carried  []int
+	dropped  []string
 }
 
-func (d *draft) plan() *Plan {
+func (d *draft) recipe() *recipe {
 	spec := d.spec()
-	p := &Plan{
-		in: d.Input, mapContent: d.mapContent, unreadable: d.source.unreadable(),
+	r := &recipe{
+		tableMap: d.tableMap, unreadable: d.source.unreadable(), rowsSum: d.rowsSum(&spec), carried: d.carried(), dropped: d.dropped(),
 		v2: spec.V2, wholeJSON: spec.WholeJSON, hides: d.hides(), reshapes: d.reshapes(),
 	}
 	for _, change := range [...]binlog.Change{binlog.Insert, binlog.Update, binlog.Delete} {
-		p.keeps[change] = d.keeps(change)
+		r.keeps[change] = d.keeps(change)
 	}
-	p.fingerprint = d.fingerprint(&spec)
 	if !spec.Identity {
-		p.rewriter = rewrite.New(spec)
+		r.rewriter = rewrite.New(spec)
 	}
+	return r
+}
+
+func (r *recipe) plan(in Input) *Plan {
+	p := &Plan{recipe: r, in: in}
+	if r.tableMap != nil {
+		m := *r.tableMap
+		m.Name = in.tableName()
+		p.mapContent = m.AppendContent(nil)
+	}
+	p.fingerprint = sha256.Sum256(slices.Concat(r.rowsSum[:], p.mapContent))
 	return p
 }
 
+// Carried returns the places of the source's columns that the replica has, in the replica's order.
+// Like the result of Dropped, it must not be changed.
+func (p *Plan) Carried() []int { return p.carried }
+
+// Dropped names the source's columns that the replica does not get.
+func (p *Plan) Dropped() []string { return p.dropped }
+
 // Skips reports whether none of the table's events are sent.
-func (p *Plan) Skips() bool { return p.in.Rules.Skip }
+func (p *Plan) Skips() bool { return p.skips }
 
 // Hides reports whether a column is dropped or masked, or the table skipped.
 func (p *Plan) Hides() bool { return p.hides }

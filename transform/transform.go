@@ -9,6 +9,7 @@
 package transform
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -56,18 +57,17 @@ const (
 
 // Compile makes the plan for one table, or says why none of its rows can be sent.
 func Compile(in Input) (*Plan, error) {
-	if in.Target == (binlog.Version{}) {
-		in.Target = in.Source
-	}
-	if in.Zone == nil {
-		in.Zone = time.UTC
-	}
-	if in.Rules.Skip {
-		return &Plan{in: in, hides: true, reshapes: true, fingerprint: skipFingerprint}, nil
+	if in = in.withDefaults(); in.Rules.Skip {
+		return &Plan{in: in, recipe: &recipe{hides: true, reshapes: true}, skips: true, fingerprint: skipFingerprint}, nil
 	}
 	d, err := newDraft(in)
 	if err != nil {
 		return nil, err
 	}
-	return d.plan(), nil
+	return d.recipe().plan(in), nil
+}
+
+func (in Input) withDefaults() Input {
+	in.Target, in.Zone = cmp.Or(in.Target, in.Source), cmp.Or(in.Zone, time.UTC)
+	return in
 }

@@ -17,6 +17,8 @@ type checkpoint struct {
 	Tails         []tail       `json:"tails,omitempty"`
 	// Waiting replaces the waiting readings, unless it is nil.
 	Waiting []*reading `json:"waiting,omitzero"`
+	// Shapes has the layouts that a packed record's versions and findings refer to, counting from 1.
+	Shapes []*table.Layout `json:"shapes,omitempty"`
 }
 
 // tail replaces a table's versions from a place on.

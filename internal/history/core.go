@@ -38,6 +38,8 @@ type core struct {
 	snapshotEpoch uint32
 	// wanted has the tables that may need a reading.
 	wanted map[*timeline]struct{}
+	// rationed spares asking mayCheck for every new id, from a refusal until the next collect.
+	rationed bool
 
 	source      binlog.Version
 	gtidEvent   binlog.Event // of the current group; only DDL needs it decoded

@@ -1,8 +1,10 @@
 package history
 
 import (
+	"bytes"
 	"fmt"
 	"math"
+	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -27,8 +29,18 @@ func TestLookupIsNeverWrong(t *testing.T) {
 		name := func(t *rapid.T) string { return rapid.SampledFrom([]string{"t", "u"}).Draw(t, "table") }
 		verify := func(*rapid.T) {
 			for _, rows := range written {
-				if l, err := s.view.lookup(rows.at, rows.m.Name, rows.m); err == nil {
-					require.Equal(t, outcome(rows.truth, nil), outcome(l, nil))
+				l, err := s.view.lookup(rows.at, rows.m.Name, rows.m)
+				if err != nil {
+					continue
+				}
+				require.Equal(t, outcome(rows.truth, nil), outcome(l, nil))
+				until := s.view.until(rows.at, rows.m.Name)
+				for _, later := range written {
+					if rows.at.Before(later.at) && later.at.Before(until) && reflect.DeepEqual(later.m, rows.m) {
+						same, err := s.view.lookup(later.at, later.m.Name, later.m)
+						require.NoError(t, err)
+						require.Same(t, l, same)
+					}
 				}
 			}
 		}
@@ -105,6 +117,25 @@ func TestJournalKeepsBytesThatAreNotText(t *testing.T) {
 	got, err := s.view.lookup(s.end, shop("t"), nil)
 	require.NoError(t, err)
 	require.Equal(t, l, got)
+}
+
+func TestJournalHasEachShapeOnce(t *testing.T) {
+	s := newStage(t)
+	for i := range 20 {
+		s.run(fmt.Sprintf("CREATE TABLE t%d (id INT PRIMARY KEY, shared VARCHAR(%d))", i, 1+i%2))
+	}
+	s.answer()
+	s.follow(math.MaxInt)
+	s.save(true)
+	require.Equal(t, 2, bytes.Count(s.journal[0], []byte(`"shared"`)))
+	s.restart()
+	for name, want := range s.schema.Tables {
+		got, err := s.view.lookup(s.end, name, nil)
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+	}
+	_, err := checkpoint{Tails: []tail{{Name: shop("t"), Versions: []version{{Shape: 1}}}}}.unpacked()
+	require.ErrorContains(t, err, "shop.t")
 }
 
 // steadyCore returns a core that has seen rows of some tables, and their groups.

@@ -65,9 +65,15 @@ func (c *core) takeID(t *timeline, id tableID, at binlog.Place, time uint32) {
 
 // suspect asks for a reading of a table in doubt, if one may be had.
 func (c *core) suspect(t *timeline) {
+	if c.rationed || t.held {
+		return
+	}
 	l := t.last().Layout
 	agrees := func(r *reading) bool { return sameRows(l, r.find(t.name).Layout) }
-	if t.held || l == nil || !c.era().Settled || slices.ContainsFunc(c.waiting, agrees) || !c.world.mayCheck() {
+	if l == nil || !c.era().Settled || slices.ContainsFunc(c.waiting, agrees) {
+		return
+	}
+	if c.rationed = !c.world.mayCheck(); c.rationed {
 		return
 	}
 	t.held = true

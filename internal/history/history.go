@@ -145,11 +145,18 @@ func (h *History) Problem() string {
 //
 // The layout is shared and must not be changed. Lookup never waits for I/O.
 func (h *History) Lookup(at binlog.Place, name table.Name, m *binlog.TableMap) (*table.Layout, error) {
+	l, _, err := h.LookupUntil(at, name, m)
+	return l, err
+}
+
+// LookupUntil is Lookup, and adds the place before which later rows with the same
+// Table_map get the same answer, whatever their table id, until Revision grows.
+func (h *History) LookupUntil(at binlog.Place, name table.Name, m *binlog.TableMap) (*table.Layout, binlog.Place, error) {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	l, err := h.view.lookup(at, name, m)
 	if err == nil {
-		return l, nil
+		return l, h.view.until(at, name), nil
 	}
 	var unknown *UnknownError
 	if !at.Before(h.view.cursor) {
@@ -157,7 +164,7 @@ func (h *History) Lookup(at binlog.Place, name table.Name, m *binlog.TableMap) (
 	} else if m != nil && !m.HasNames() && errors.As(err, &unknown) {
 		h.noteRefusal(h.view.eras[len(h.view.eras)-1].key(name), unknown.from)
 	}
-	return nil, err
+	return nil, at, err
 }
 
 // Changed returns a channel that is closed when a pending Lookup may have an answer. Call it before Lookup.

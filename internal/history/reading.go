@@ -36,6 +36,8 @@ type reading struct {
 type finding struct {
 	Name   table.Name    `json:"name"`
 	Layout *table.Layout `json:"layout,omitempty"`
+	// Shape stands in for Layout in the journal.
+	Shape int `json:"shape,omitempty"`
 	// Denied says why it could not be read.
 	Denied string `json:"denied,omitempty"`
 }
@@ -63,6 +65,7 @@ func (r *reading) find(name table.Name) finding {
 
 // collect takes the finished readings, and applies those that the cursor has passed.
 func (c *core) collect() {
+	c.rationed = false
 	for _, r := range c.world.finished() {
 		if r.Snapshot {
 			c.waiting = slices.DeleteFunc(c.waiting, func(old *reading) bool { return old.Snapshot && old.Epoch == r.Epoch })

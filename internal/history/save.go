@@ -31,7 +31,10 @@ type saver struct {
 
 func (h *History) load(records []checkpoint) error {
 	for i := range records {
-		records[i] = records[i].recoded(unescape)
+		var err error
+		if records[i], err = records[i].unpacked(); err != nil {
+			return err
+		}
 	}
 	c := h.core
 	c.restore(records)
@@ -71,7 +74,7 @@ func (h *History) saveIfDue() {
 
 func (h *History) save() error {
 	whole := h.rewrite || h.records >= mostRecords
-	record := h.core.checkpoint(whole).recoded(escape)
+	record := h.core.checkpoint(whole).packed()
 	var err error
 	if whole {
 		err = h.journal.Rewrite([]checkpoint{record})

@@ -205,7 +205,7 @@ func (s *stage) publish() {
 }
 
 func (s *stage) save(whole bool) {
-	line, err := json.Marshal(s.core.checkpoint(whole).recoded(escape))
+	line, err := json.Marshal(s.core.checkpoint(whole).packed())
 	require.NoError(s.t, err)
 	if whole {
 		s.journal = nil
@@ -219,7 +219,9 @@ func (s *stage) restart() {
 	records := make([]checkpoint, len(s.journal))
 	for i, line := range s.journal {
 		require.NoError(s.t, json.Unmarshal(line, &records[i]))
-		records[i] = records[i].recoded(unescape)
+		var err error
+		records[i], err = records[i].unpacked()
+		require.NoError(s.t, err)
 	}
 	s.core, s.ready, s.view = newCore(s), nil, view{tables: map[table.Name]tableView{}}
 	s.core.source = stageVersion

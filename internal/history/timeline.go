@@ -16,7 +16,9 @@ import (
 type version struct {
 	From   binlog.Place  `json:"from"`
 	Layout *table.Layout `json:"layout,omitempty"`
-	Absent bool          `json:"absent,omitempty"`
+	// Shape stands in for Layout in the journal.
+	Shape  int  `json:"shape,omitempty"`
+	Absent bool `json:"absent,omitempty"`
 	// Logged marks a start at logged DDL or at an era. No reading holds back beyond it.
 	Logged bool `json:"logged,omitempty"`
 	// Read marks a layout from the source or the operator, which the log cannot give again.

@@ -116,6 +116,23 @@ func (w *view) lookup(at binlog.Place, name table.Name, m *binlog.TableMap) (*ta
 	return nil, &UnknownError{Name: name, Why: why, Current: current, from: v.From, denied: v.Denied}
 }
 
+// until returns the first place after a successful lookup's that may have another answer.
+func (w *view) until(at binlog.Place, name table.Name) binlog.Place {
+	n := eraAt(w.eras, at)
+	t := w.tables[w.eras[n].key(name)]
+	limits := append(make([]binlog.Place, 0, 4), w.cursor)
+	if n+1 < len(w.eras) {
+		limits = append(limits, w.eras[n+1].From)
+	}
+	if next := versionAt(t.versions, at) + 1; next < len(t.versions) {
+		limits = append(limits, t.versions[next].From)
+	}
+	if t.heldFrom != (binlog.Place{}) {
+		limits = append(limits, t.heldFrom)
+	}
+	return slices.MinFunc(limits, binlog.Place.Compare)
+}
+
 // waits reports whether a reading may still change the answer, and is worth waiting for.
 func (w *view) waits(e *era, v *version, m *binlog.TableMap) bool {
 	switch {

@@ -48,6 +48,16 @@ func (l *Layout) Index(name string) int {
 // Equal reports whether two layouts, either of which may be nil, are the same in every respect.
 func (l *Layout) Equal(other *Layout) bool { return reflect.DeepEqual(l, other) }
 
+// Renamed returns a copy under another name that shares l's memory, or nil if l is.
+func (l *Layout) Renamed(name Name) *Layout {
+	if l == nil {
+		return nil
+	}
+	c := *l
+	c.Name = name
+	return &c
+}
+
 // Clone returns a copy that shares no memory with l.
 func (l *Layout) Clone() *Layout {
 	c := *l

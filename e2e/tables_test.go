@@ -1,0 +1,53 @@
+package e2e_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+	"github.com/stretchr/testify/require"
+
+	"binlog-relay/internal/lab/rig"
+)
+
+// Every Table_map here has the same types, so only the history tells where column a is.
+func TestLookalikeTablesKeepTheirOwnPlans(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		const tables = 6
+		var pinned string
+		for i := range tables {
+			r.Source.Unlogged(fmt.Sprintf("CREATE TABLE t%d (id INT PRIMARY KEY, %s)", i, []string{"a INT, b INT", "b INT, a INT"}[i%2]))
+			pinned += fmt.Sprintf("CREATE TABLE t%d (id INT PRIMARY KEY, a INT);", i)
+		}
+		replica := r.Pinned(pinned, rig.Table("shop.t*", `columns = ["id", "a"]`))
+		r.StartRelay()
+		rows := 0
+		write := func() {
+			for i := range tables {
+				rows++
+				r.Source.Exec(fmt.Sprintf("INSERT INTO t%d (id,a,b) VALUES (%d,1,2)", i, rows))
+			}
+			r.Stored()
+			r.Run("schema", "show", "shop.t2")
+		}
+		write()
+		r.Source.Unlogged("FLUSH TABLES") // new table ids
+		write()
+		r.Source.Exec("ALTER TABLE t0 MODIFY a INT AFTER b")
+		write()
+		r.Source.Unlogged("ALTER TABLE t2 MODIFY a INT AFTER b")
+		write()
+
+		for range 2 { // the second reader finds the plans that the first ended with
+			inserts := rig.Only[*replication.RowsEvent](r.Events(replica.Name))
+			require.Len(t, inserts, rows)
+			for i, insert := range inserts {
+				require.Equal(t, fmt.Sprintf("t%d [[%d 1]]", i%tables, i+1), fmt.Sprintf("%s %v", insert.Table.Table, insert.Rows))
+			}
+		}
+		replica.Attach(nil)
+		for i := range tables {
+			replica.SameRows(fmt.Sprintf("SELECT id,a FROM t%d", i), fmt.Sprintf("SELECT * FROM t%d", i))
+		}
+	})
+}
