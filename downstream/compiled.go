@@ -46,11 +46,10 @@ func (c *compiledPlans) put(plan *compiled) {
 
 // candidate returns a plan that was compiled for the same Table_map under the same rules, or nil.
 func (p *planner) candidate(own *plan, name table.Name, content []byte) *compiled {
+	var c *compiled
 	if own != nil {
-		return own.compiled
-	}
-	c := p.s.d.compiled.get(name)
-	if c == nil || c.rules != p.rules.Hash || c.content != string(content) {
+		c = own.compiled
+	} else if c = p.s.d.compiled.get(name); c == nil || c.rules != p.rules.Hash || c.content != string(content) {
 		return nil
 	}
 	// Once a pinned table has had several forms, a plan that passed at one place may not at another.

@@ -94,7 +94,7 @@ func (p *planner) commit(end binlog.Place) error {
 func (p *planner) uses() []batch.Use {
 	uses := make([]batch.Use, len(p.used))
 	for i, used := range p.used {
-		uses[i] = batch.Use{At: used.at, TableMap: used.tableMap, Fingerprint: used.fingerprint}
+		uses[i] = batch.Use{At: used.at, TableMap: used.tableMap, Fingerprint: used.fingerprint, OtherID: used.otherID}
 	}
 	return uses
 }
@@ -110,6 +110,12 @@ func (p *planner) maker() batch.Maker {
 
 func (p *planner) agrees(u batch.Use) bool {
 	own, err := p.find(u.At, u.TableMap)
+	// The batch's maker may have known less about the other ids, or have had no need to ask.
+	if err == nil && !u.OtherID.Before(own.until) && u.OtherID != (binlog.Place{}) {
+		if own, err = p.renew(own, u.At, u.TableMap); err != nil || !u.OtherID.Before(own.until) {
+			return false
+		}
+	}
 	return err == nil && own.fingerprint == u.Fingerprint
 }
 
@@ -134,18 +140,30 @@ func (p *planner) find(at binlog.Place, bare binlog.Event) (*plan, error) {
 		found = nil
 	}
 	if found == nil || found.era != set.era || id != found.id && (!at.Before(found.until) || p.created != table.Name{}) {
-		c, until, err := p.refresh(found, at, bare)
-		if err != nil {
+		if found, err = p.renew(found, at, bare); err != nil {
 			return nil, err
 		}
-		found = &plan{compiled: c, table: c.Table, tableMap: bytes.Clone(bare), era: set.era, id: id, from: at, until: until}
-		set.plans[c.content] = found
 	}
 	if found.unit != set.unit {
-		found.unit, found.at = set.unit, at
+		found.unit, found.at, found.otherID = set.unit, at, binlog.Place{}
 		p.used = append(p.used, found)
 	}
+	if id != found.id {
+		found.otherID = later(found.otherID, at)
+	}
 	return found, nil
+}
+
+// renew replaces a plan, which may be nil, with one that has been checked at a place.
+func (p *planner) renew(old *plan, at binlog.Place, bare binlog.Event) (*plan, error) {
+	c, until, err := p.refresh(old, at, bare)
+	if err != nil {
+		return nil, err
+	}
+	id, _ := binlog.TableID(bare) // find has read it
+	fresh := &plan{compiled: c, table: c.Table, tableMap: bytes.Clone(bare), era: p.set.era, id: id, from: at, until: until}
+	p.set.plans[c.content] = fresh
+	return fresh, nil
 }
 
 // gather completes in, whose Map may be nil. unknown says why it has no source layout.

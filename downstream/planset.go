@@ -35,9 +35,9 @@ type plan struct {
 	// that. So does a full table cache, all the time, so it also suits any that come before until.
 	id          uint64
 	from, until binlog.Place
-	// at is where the unit first used it.
-	at    binlog.Place
-	table shape.Table
+	// at is where the unit first used it, and otherID where it last did so under another id.
+	at, otherID binlog.Place
+	table       shape.Table
 
 	*compiled
 	// tableMap is the bare event at from. Batches refer to it.

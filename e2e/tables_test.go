@@ -7,8 +7,36 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/stretchr/testify/require"
 
+	"binlog-relay/internal/lab"
 	"binlog-relay/internal/lab/rig"
 )
+
+func TestSharedBatchIsCheckedForEveryTableID(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		r.Source.Unlogged("CREATE TABLE t (" + abc + ")")
+		// The first lacks the table, so its plan passes any rows. Both have the same rules.
+		lacking, replica := r.Replica("", ""), r.Replica("CREATE TABLE t ("+abc+")", "")
+		r.StartRelay()
+		// Batches are kept only while several clients are connected.
+		idle, err := lab.OpenDump(lab.DumpOptions{Addr: r.Addr, User: rig.Plain, From: *r.Origin, Follow: true})
+		require.NoError(t, err)
+		defer idle.Close()
+		_, err = idle.Next()
+		require.NoError(t, err)
+		r.Source.Exec("INSERT INTO t VALUES (1,2,3,4)")
+		r.Stored()
+		r.Run("schema", "show", "shop.t")
+		r.Source.Unlogged("ALTER TABLE t MODIFY a INT AFTER c")
+		r.Source.Exec("INSERT INTO t (id,a,b,c) VALUES (5,2,3,4)")
+		r.Stored()
+		r.Run("schema", "show", "shop.t")
+
+		for _, c := range []struct{ name, want string }{{lacking.Name, "[[5 3 4 2]]"}, {replica.Name, "[[5 2 3 4]]"}} {
+			inserts := rig.Only[*replication.RowsEvent](r.Events(c.name))
+			require.Equal(t, c.want, fmt.Sprint(inserts[len(inserts)-1].Rows))
+		}
+	})
+}
 
 // Every Table_map here has the same types, so only the history tells where column a is.
 func TestLookalikeTablesKeepTheirOwnPlans(t *testing.T) {

@@ -40,6 +40,8 @@ type Use struct {
 	At          binlog.Place
 	TableMap    binlog.Event
 	Fingerprint [32]byte
+	// OtherID is the last place at which the plan was applied under another table id than TableMap's, or zero.
+	OtherID binlog.Place
 }
 
 // Key is where a batch starts, and what but its plans decides its bytes.

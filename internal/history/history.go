@@ -150,7 +150,8 @@ func (h *History) Lookup(at binlog.Place, name table.Name, m *binlog.TableMap) (
 }
 
 // LookupUntil is Lookup, and adds the place before which later rows with the same
-// Table_map get the same answer, whatever their table id, until Revision grows.
+// Table_map get the same answer, whatever their table id, until Revision grows. A comparison
+// with the source that was skipped at first may yet make them pending for a moment.
 func (h *History) LookupUntil(at binlog.Place, name table.Name, m *binlog.TableMap) (*table.Layout, binlog.Place, error) {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
