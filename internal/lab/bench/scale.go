@@ -8,55 +8,59 @@ import (
 )
 
 var scalePart = part{
-	title: "Growth with the log and the tables: small transactions, no TLS. \"Again\" is reshaping once every table has its plan.\n" +
+	title: "Growth with the log and the tables: small transactions, no TLS. CPU seconds per GB are for the whole log, and in\n" +
+		"brackets for the part added since the row above, which leaves out what each table costs once.\n" +
 		"A GTID start lasts until the log's last transaction arrives.",
 	columns: []string{
-		"source", "tables", "log MB", "ingest s/GB", "unchanged s/GB", "reshaped s/GB", "again s/GB", "source s/GB",
+		"source", "tables", "log MB", "ingest s/GB", "unchanged s/GB", "reshaped s/GB", "source s/GB",
 		"peak MiB", "start-up ms", "GTID start ms", "source GTID start ms",
 	},
 	run: func(s *lab.Script, o options, kind lab.Kind, out *table) {
-		base := o.scaled(20_000)
-		s.Part(func(s *lab.Script) { measureScale(s, o, kind, 1, []int{base, 10 * base}, out) })
-		for _, tables := range []int{max(1, o.tables/10), o.tables} {
-			s.Part(func(s *lab.Script) { measureScale(s, o, kind, tables, []int{10 * base}, out) })
+		for _, tables := range []int{1, max(1, o.tables/10), o.tables} {
+			s.Part(func(s *lab.Script) { measureScale(s, o, kind, tables, out) })
 		}
 	},
 }
 
-// measureScale grows one log to each of the sizes, which count transactions.
-func measureScale(s *lab.Script, o options, kind lab.Kind, tables int, sizes []int, out *table) {
-	w := small(tables)
+// measureScale measures a log in which every table has rows, and again at ten times the size.
+func measureScale(s *lab.Script, o options, kind lab.Kind, tables int, out *table) {
+	w, base := small(tables), max(o.scaled(20_000), o.tables)
 	b := newSite(s, o, kind, w)
-	written := 0
-	for _, size := range sizes {
+	var written int
+	var lastGB float64
+	var last []cost
+	for _, size := range []int{base, 10 * base} {
 		w.write(b.Source, written, size-1)
 		allButLast := b.Source.GTIDs()
 		w.write(b.Source, size-1, size)
-		written = size
 
-		costs := b.costs(size)
-		var startUp, relayStart, sourceStart []time.Duration
-		for range o.rounds {
-			began := time.Now()
-			b.StartRelay()
-			startUp = append(startUp, time.Since(began))
-			relayStart = append(relayStart, b.gtidStart(b.streams()[0], allButLast))
-			sourceStart = append(sourceStart, b.gtidStart(b.source(), allButLast))
-			b.StopRelay()
+		costs, gb := b.costs(size), b.logGB()
+		row := []string{string(kind), fmt.Sprint(tables), fmt.Sprintf("%.0f", gb*1000)}
+		for i, c := range costs {
+			text := figure(median(c.relay))
+			if last != nil {
+				text += " (" + figure((median(c.relay)*gb-median(last[i].relay)*lastGB)/(gb-lastGB)) + ")"
+			}
+			row = append(row, text)
 		}
-		out.row(string(kind), fmt.Sprint(tables), fmt.Sprintf("%.0f", b.logGB()*1000),
-			figure(median(costs[0].relay)), figure(median(costs[1].relay)), figure(median(costs[2].relay)), figure(b.reshapeAgain(size)),
-			figure(median(costs[1].source)), mebibytes(costs[2].peak), millis(median(startUp)), millis(median(relayStart)), millis(median(sourceStart)))
+		row = append(row, figure(median(costs[1].source)), mebibytes(costs[2].peak))
+		out.row(append(row, b.startTimes(allButLast)...)...)
+		written, lastGB, last = size, gb, costs
 	}
 }
 
-// reshapeAgain leaves out what each table costs once: compiling its plan.
-func (b *site) reshapeAgain(transactions int) float64 {
-	b.StartRelay()
-	defer b.StopRelay()
-	b.drain(b.streams()[1], transactions)
-	spent, _ := b.drain(b.streams()[1], transactions)
-	return spent.Seconds() / b.logGB() / float64(b.readers)
+// startTimes returns those of the relay, and of a reader that has the given GTIDs on the relay and on the source.
+func (b *site) startTimes(gtids string) []string {
+	var startUp, onRelay, onSource []time.Duration
+	for range b.rounds {
+		began := time.Now()
+		b.StartRelay()
+		startUp = append(startUp, time.Since(began))
+		onRelay = append(onRelay, b.gtidStart(b.streams()[0], gtids))
+		onSource = append(onSource, b.gtidStart(b.source(), gtids))
+		b.StopRelay()
+	}
+	return []string{millis(median(startUp)), millis(median(onRelay)), millis(median(onSource))}
 }
 
 func (b *site) gtidStart(e endpoint, gtids string) time.Duration {
