@@ -29,7 +29,7 @@ func (c *Compiler) Compile(in Input) (*Plan, error) {
 	twin := c.twins[key]
 	c.mu.Unlock()
 	if twin != nil && in.Zone == twin.in.Zone && reflect.DeepEqual(in.nameless(), twin.in.nameless()) {
-		return twin.recipe.plan(in), nil
+		return twin.plan(in), nil
 	}
 	p, err := Compile(in)
 	if err != nil {
