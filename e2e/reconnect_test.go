@@ -221,3 +221,22 @@ func TestAlterNeedsOnlyTheDocumentedGrants(t *testing.T) {
 		replica.SetGlobal("read_only", "0")
 	})
 }
+
+// A replica's client library may connect anew by itself, and go on from the middle of the set-up.
+func TestCutAfterAnyStepOfTheSetUpStopsNoReplica(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		r.Source.Unlogged("CREATE TABLE t (" + abc + ")")
+		replica := r.Replica("CREATE TABLE t ("+ac+")", "")
+		r.StartRelay()
+		link := rig.Forward(t, r.Addr)
+		replica.AttachThrough(link, nil)
+		const firstReply, replies, tries = 3, 12, 3
+		for n := range replies * tries {
+			replica.Replication("STOP REPLICA IO_THREAD")
+			link.ResetAfter(firstReply + n/tries)
+			replica.Replication("START REPLICA")
+			r.Source.Exec(fmt.Sprintf("INSERT INTO t VALUES (%d,1,2,3)", n))
+			replica.Same("id,a,c")
+		}
+	}, lab.MariaDB)
+}

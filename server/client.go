@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"binlog-relay/internal/binlog"
 )
@@ -17,7 +18,14 @@ const (
 // errLostSession ends a connection with no answer, so that a replica starts again. If the link
 // breaks while a replica is setting up its session, its client library silently connects anew and
 // goes on from there. The dump would then lack what it said before, its GTIDs included.
-var errLostSession = errors.New("the client asked for the log without setting up its session")
+var errLostSession = errors.New("the client went on without setting up its session")
+
+// readsBackLostChecksum recognises a replica that would stop for good on the answer NULL: see errLostSession.
+func (c *session) readsBackLostChecksum(sql string) bool {
+	name, _ := strings.CutPrefix(sql, "SELECT @")
+	return (name == "master_binlog_checksum" || name == "source_binlog_checksum") &&
+		c.client.library == serverLibrary && c.sql.User(name).Null()
+}
 
 // clientSigns is the evidence of what kind of client a session has. Stock replicas
 // give themselves away by the exact words of their first two questions: they

@@ -175,6 +175,10 @@ func TestReplicaThatLostItsSessionStartsAgainOrIsRecognised(t *testing.T) {
 	}
 	answer, _ := io.ReadAll(reconnected().startDump(0, 7).conn)
 	require.Empty(t, answer)
+	const readBack = "SELECT @master_binlog_checksum"
+	answer, _ = io.ReadAll(reconnected().command(mysql.COM_QUERY, []byte(readBack)).conn)
+	require.Empty(t, answer)
+	require.NotEmpty(t, reconnected().sql(announceChecksum).command(mysql.COM_QUERY, []byte(readBack)).next())
 
 	c := reconnected().sql(announceChecksum, "SET @mariadb_slave_capability=4")
 	require.Equal(t, okPacket(""), c.command(mysql.COM_REGISTER_SLAVE, append([]byte{7}, make([]byte, 16)...)).next())

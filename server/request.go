@@ -24,6 +24,10 @@ const (
 
 // dumpRequest joins a dump command to what the session said before it.
 func (c *session) dumpRequest(code byte, body []byte) (*DumpRequest, error) {
+	checksum := c.eitherVariable("source_binlog_checksum", "master_binlog_checksum")
+	if checksum.Null() && c.client.library == serverLibrary {
+		return nil, errLostSession // not even its flavour is known
+	}
 	r := &DumpRequest{User: c.user, Address: c.socket.RemoteAddr().String(), Replica: c.replica(), Heartbeat: c.heartbeat()}
 	if err := c.checkFlavor(r.Replica.Flavor); err != nil {
 		return nil, err
@@ -34,10 +38,6 @@ func (c *session) dumpRequest(code byte, body []byte) (*DumpRequest, error) {
 	}
 	r.NonBlocking = flags&flagNonBlocking != 0 || r.ServerID == 0 // the older way to ask
 
-	checksum := c.eitherVariable("source_binlog_checksum", "master_binlog_checksum")
-	if checksum.Null() && c.client.library == serverLibrary {
-		return nil, errLostSession
-	}
 	if checksum.Null() && c.identity.Source.Checksum {
 		return nil, errors.New("the log has checksums, and the client has not said that it reads them; " +
 			"it must first run SET @master_binlog_checksum = @@global.binlog_checksum")

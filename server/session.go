@@ -51,6 +51,9 @@ func (c *session) serveCommands(ctx context.Context) error {
 		case mysql.COM_BINLOG_DUMP, mysql.COM_BINLOG_DUMP_GTID:
 			return c.dump(ctx, code, body) // as on a real source, nothing follows a dump
 		default:
+			if code == mysql.COM_QUERY && c.readsBackLostChecksum(string(body)) {
+				return errLostSession
+			}
 			if failure, failed := errors.AsType[*mysql.MyError](c.answer(code, body)); failed {
 				c.queue(errorPacket(failure))
 			}

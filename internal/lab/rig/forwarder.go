@@ -23,12 +23,14 @@ type Forwarder struct {
 	closed  bool
 	patient bool
 	cuts    int
+	replies int
 	links   map[*link]bool
 }
 
 type link struct {
 	client, server net.Conn
 	left           int // bytes until the cut
+	replies        int // reads until a reset, if that is above zero
 }
 
 // Forward listens on loopback until cleanup, and connects each client to target.
@@ -65,6 +67,9 @@ func (f *Forwarder) CutIn(n int) {
 		}
 	})
 }
+
+// ResetAfter resets the next connection just after the target's nth reply, so that the client's next write may fail.
+func (f *Forwarder) ResetAfter(n int) { f.locked(func() { f.replies = n }) }
 
 // Cut breaks the open connections now.
 func (f *Forwarder) Cut() {
@@ -130,6 +135,7 @@ func (f *Forwarder) serve(client net.Conn) {
 	l := &link{client: client, server: server, left: math.MaxInt}
 	f.locked(func() {
 		f.links[l] = true
+		l.replies, f.replies = f.replies, 0
 		if f.budget != nil {
 			l.left = f.budget()
 		}
@@ -155,6 +161,9 @@ func (f *Forwarder) pump(l *link) {
 			return
 		}
 		n, last := f.allow(l, n)
+		if l.replies--; l.replies == 0 {
+			_, last = l.client.(*net.TCPConn).SetLinger(0), true
+		}
 		if _, err := l.client.Write(buffer[:n]); err != nil || last {
 			return
 		}
