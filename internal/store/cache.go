@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// Between 2.5 and 8 MiB of stretches stay in memory while no reader is in them.
-	fewestSpares, sparesPerReader, mostSpares = 5, 4, 16
+	// Between 4 and 8 MiB of stretches stay in memory while no reader is in them.
+	fewestSpares, sparesPerReader, mostSpares = 8, 4, 16
 	// stretchesPerWake is how often Grown fires: well before the fewest spares are used up.
-	stretchesPerWake = 2
+	stretchesPerWake = 4
 )
 
 // block is a stretch in memory. Readers share it, so it is read and verified once for all that are near each other.

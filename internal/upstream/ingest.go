@@ -10,6 +10,9 @@ import (
 	"binlog-relay/internal/store"
 )
 
+// trickle is a read so small that the next may be long in coming.
+const trickle = 32 << 10
+
 // ingest copies one dump's events into the store.
 type ingest struct {
 	*attempt
@@ -124,7 +127,7 @@ func (in *ingest) betweenReads(ctx context.Context, last int) error {
 	in.link.received.Add(uint64(last))
 	backlog := in.farBehind()
 	in.writer.SetBacklog(backlog)
-	if !backlog || last < readSize/8 || !in.streaming || in.dump.packets.wantsAck {
+	if !backlog || last < trickle || !in.streaming || in.dump.packets.wantsAck {
 		if err := in.flush(ctx); err != nil {
 			return err
 		}

@@ -13,8 +13,9 @@ const (
 	packetHeaderSize = 4
 	// maxPayload is the size of a packet that another one continues.
 	maxPayload = 1<<24 - 1
-	// readSize is the buffer for reads from the socket. A larger packet gets a buffer of its own.
-	readSize = 256 << 10
+	// readSize is the buffer for reads from the socket. Each read of a backlog also wakes the
+	// sender, so few large ones cost less. A larger packet gets a buffer of its own.
+	readSize = 1 << 20
 	// maxKeptEvent is the largest such buffer that is kept for the next large event.
 	maxKeptEvent = 4 << 20
 

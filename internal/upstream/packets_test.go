@@ -33,7 +33,7 @@ func framed(prefix []byte, events ...binlog.Event) []byte {
 func TestEventsAtTheEdgesOfPackets(t *testing.T) {
 	for _, prefix := range [][]byte{{okMarker}, {okMarker, semiSyncMarker, semiSyncWantsAck}} {
 		var events []binlog.Event
-		for _, payload := range []int{30, readSize - 1, readSize, readSize + 1, 2 << 20, 1 << 20, maxPayload - 1, maxPayload, maxPayload + 1, 30} {
+		for _, payload := range []int{30, readSize - 1, readSize, readSize + 1, 3 * readSize, 2 * readSize, maxPayload - 1, maxPayload, maxPayload + 1, 30} {
 			events = append(events, eventOfSize(payload-len(prefix)))
 		}
 		p := newPacketReader(iotest.HalfReader(bytes.NewReader(framed(prefix, events...))))
